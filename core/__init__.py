@@ -1,0 +1,1 @@
+"""The engine of CCD. Everything here works without a window."""

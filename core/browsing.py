@@ -1,0 +1,119 @@
+"""Which images Review shows, and in what order."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from core.labels import Truth
+from core.metrics import Counts
+from core.project.runs import Run
+from core.project.store import Project
+from core.review import Status
+from core.splits import Split
+
+
+class Progression(StrEnum):
+    """A filter on how far images have been reviewed."""
+
+    TO_DO = "not confirmed"
+    UNSEEN = "not reviewed"
+    STARTED = "in progress"
+    CONFIRMED = "confirmed"
+    UNSURE = "with an unsure concept"
+    UNREADABLE = "unreadable"
+
+
+class Order(StrEnum):
+    NAME = "name"
+    MOST_CONFIDENT = "most confident"
+    LEAST_CONFIDENT = "least confident"
+    DISAGREEMENT = "most disagreement"
+    CONCEPT = "top concept"
+    SPLIT = "split"
+    STATUS = "status"
+
+
+@dataclass(frozen=True)
+class Query:
+    """An image's confidence is the score of the chosen `concept`, or else the mean score of its suggestions."""
+
+    concept: int | None = None
+    split: Split | None = None
+    status: Progression | None = None
+    confidence: tuple[float, float] = (0.0, 1.0)
+    disagreeing: bool = False
+    order: Order = Order.NAME
+
+
+def suggestions_of(run: Run | None, project: Project) -> csr_array:
+    """The scores that reach the threshold, as images × concepts. This reads all of a run's scores."""
+    if run is None:
+        return csr_array((len(project.images), len(project.concepts)), dtype=np.float32)
+    return run.scores.at_least(run.threshold, np.arange(len(project.images)), len(project.concepts))
+
+
+def select_images(project: Project, run: Run | None, suggestions: csr_array, query: Query) -> np.ndarray:
+    truth, statuses = project.truth(), project.statuses()
+    suggestions = csr_array((suggestions.data, suggestions.indices, suggestions.indptr), shape=truth.present.shape)
+    keep = project.images.in_split(query.split)
+    if query.status:
+        keep &= _has_status(query.status, statuses, truth, project)
+
+    confidence = suggestions.sum(axis=1) / np.maximum(np.diff(suggestions.indptr), 1)
+    if query.concept is None:
+        disagreement = (1 - Counts.of_matrix(suggestions, truth).f1()) * truth.complete
+    else:
+        suggested, present, absent, unsure = (
+            cells[:, [query.concept]].toarray()[:, 0] > 0
+            for cells in (suggestions, truth.present, truth.absent, truth.unsure)
+        )
+        confidence = np.nan_to_num(run.scores.of_concept(query.concept, len(keep))) if run else np.zeros(len(keep))
+        known = present | absent | (truth.complete & ~unsure)
+        disagreement = np.abs(present - confidence) * (known & (suggested != present))
+        # A lower bound on the score also brings in the near misses.
+        if query.confidence[0] == 0:
+            keep &= suggested | present | unsure
+    keep &= (confidence >= np.float32(query.confidence[0])) & (confidence <= np.float32(query.confidence[1]))
+    if query.disagreeing:
+        keep &= (disagreement > 0) & project.images.readable & (run is not None)
+
+    images = np.flatnonzero(keep)
+    match query.order:
+        case Order.NAME:
+            return images
+        case Order.MOST_CONFIDENT:
+            key = -confidence
+        case Order.LEAST_CONFIDENT:
+            key = confidence
+        case Order.DISAGREEMENT:
+            key = -disagreement
+        case Order.CONCEPT:
+            key = _top_concept_ranks(project, suggestions if run else truth.present)
+        case Order.SPLIT:
+            key = np.select([project.images.splits == split for split in Split], range(len(Split)))
+        case Order.STATUS:
+            key = statuses
+    return images[np.argsort(key[images], kind="stable")]
+
+
+def _has_status(wanted: Progression, statuses: np.ndarray, truth: Truth, project: Project) -> np.ndarray:
+    match wanted:
+        case Progression.TO_DO:
+            return statuses != Status.CONFIRMED
+        case Progression.UNSURE:
+            return truth.unsure.sum(axis=1) > 0
+        case Progression.UNREADABLE:
+            return ~project.images.readable
+        case _:
+            return statuses == Status[wanted.name]
+
+
+def _top_concept_ranks(project: Project, cells: csr_array) -> np.ndarray:
+    """For each image, where its strongest concept comes in the alphabet. Images without one come last."""
+    ranks = np.argsort(np.argsort([concept.title.casefold() for concept in project.concepts]))
+    top = np.full(cells.shape[0], len(ranks))
+    strongest_last = np.argsort(cells.data, kind="stable")
+    top[cells.tocoo().row[strongest_last]] = ranks[cells.indices[strongest_last]]
+    return top

@@ -1,0 +1,62 @@
+"""Concepts, and finding one from a few typed letters."""
+
+import heapq
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_CUI = re.compile(r"C[0-9]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Concept:
+    """`code` is any string, as label files spell it. `name` is what people read, if known."""
+
+    code: str
+    name: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.name or self.code
+
+
+def is_cui(code: str) -> bool:
+    return _CUI.fullmatch(code) is not None
+
+
+def concept_key(code: str) -> str:
+    """Codes with the same key are one concept. The organisers compare in upper case too."""
+    return " ".join(unicodedata.normalize("NFC", code).split()).upper()
+
+
+def clean_code(text: str) -> str:
+    code = " ".join(text.split())
+    return code.upper() if is_cui(code.upper()) else code
+
+
+def _searchable(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return " ".join("".join(letter for letter in letters if not unicodedata.combining(letter)).split())
+
+
+class ConceptSearch:
+    """Type-ahead over names and codes, blind to case and accents."""
+
+    def __init__(self, concepts: Sequence[Concept], frequencies: Sequence[int]) -> None:
+        self._entries = [(_searchable(concept.title), _searchable(concept.code)) for concept in concepts]
+        self._frequencies = frequencies
+
+    def find(self, typed: str, most: int = 12) -> list[int]:
+        """Concepts that hold every typed word: exact matches, then word starts, and common before rare."""
+        query = _searchable(typed)
+        words = query.split()
+        ranked = []
+        for index, (title, code) in enumerate(self._entries):
+            text = f" {title} {code}"
+            if all(word in text for word in words):
+                starts_words = all(f" {word}" in text for word in words)
+                ranked.append(
+                    (query not in (title, code), not starts_words, -self._frequencies[index], len(title), index)
+                )
+        return [entry[-1] for entry in heapq.nsmallest(most, ranked)]

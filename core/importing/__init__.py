@@ -1,0 +1,1 @@
+"""From a folder as the user has it to a new project."""

@@ -1,0 +1,1 @@
+"""Long work: its progress, and the worker process that runs it for the window."""

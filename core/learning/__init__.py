@@ -1,0 +1,1 @@
+"""Feature extractors, heads and the catalogue of detectors."""

@@ -1,0 +1,198 @@
+"""The default head: kernel ridge regression, whose out-of-fold scores have a closed form.
+
+Each image becomes a vector whose products with the others give the kernel (Nyström's map), and a linear ridge is
+solved on those. That is exact while every training image is a landmark.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, solve, solve_triangular
+from scipy.sparse import csr_array
+
+from core.learning.calibration import Calibration
+from core.learning.recipe import RidgeSettings
+from core.learning.scaling import Standardiser
+from core.learning.workbench import ROWS_AT_ONCE, Examples, Features, Workbench, in_blocks
+
+_PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
+_ROWS_TO_JUDGE_A_PENALTY = 4096
+# Identical images make the kernel singular.
+_JITTER = 1e-3
+
+
+@dataclass(frozen=True)
+class RidgeHead:
+    standardiser: Standardiser
+    landmarks: np.ndarray
+    sharpness: float
+    coefficients: np.ndarray
+    calibration: Calibration
+    penalty: float
+
+    def score(self, vectors: np.ndarray) -> np.ndarray:
+        similarities = _kernel(self.standardiser.directions(vectors), self.landmarks, self.sharpness)
+        return self.calibration(similarities @ self.coefficients)
+
+
+def fit_ridge(
+    settings: RidgeSettings, features: Features, training: Examples, bench: Workbench
+) -> tuple[RidgeHead, np.ndarray]:
+    """Also returns scores for the training images, each from a fit without that image and the rest of its group."""
+    complete = np.flatnonzero(training.truth.complete)
+    standardiser = Standardiser.fit(features, training.images[complete])
+    chosen = np.sort(np.random.default_rng(bench.seed).permutation(complete)[: settings.landmarks])
+    others = np.setdiff1d(np.arange(len(training)), chosen)
+    batches = _whole_group_batches(training.groups)
+    bench.progress.begin("Fitting the head", 3 * len(training))
+
+    landmarks = standardiser.directions(features.take(training.images[chosen]))
+    root = _factor(_kernel(landmarks, landmarks, settings.sharpness), _JITTER)
+    mapped = bench.scratch(len(training), len(chosen))
+    mapped[chosen] = root
+    bench.progress.advance(len(chosen))
+    for rows in in_blocks(others):
+        directions = standardiser.directions(features.take(training.images[rows]))
+        mapped[rows] = _solve_lower(root, _kernel(directions, landmarks, settings.sharpness).T).T
+        bench.progress.advance(len(rows))
+
+    problem = _LinearRidge(mapped, training, bench)
+    penalty = settings.ridge or problem.best_penalty(batches)
+    problem.solve(penalty)
+    problem.disregard_unsure()
+    estimates = bench.scratch(len(training), training.truth.present.shape[1])
+    for rows in batches:
+        estimates[rows] = problem.left_out(rows)
+        bench.progress.advance(len(rows))
+
+    frequencies = training.truth.present.sum(axis=0) / len(training)
+    blocks = ((estimates[rows], *training.truth.dense(rows)) for rows in in_blocks(complete))
+    calibration = Calibration.fit(blocks, frequencies)
+    for rows in batches:
+        estimates[rows] = calibration(estimates[rows])
+    coefficients = solve_triangular(root, problem.weights_with_single_decisions(), lower=True, trans="T")
+    return RidgeHead(standardiser, landmarks, settings.sharpness, coefficients, calibration, penalty), estimates
+
+
+class _LinearRidge:
+    """Fitted on the fully labelled rows of `vectors`. One factorisation serves every concept."""
+
+    def __init__(self, vectors: np.ndarray, examples: Examples, bench: Workbench) -> None:
+        self._vectors = vectors
+        self._truth = examples.truth
+        self._groups = examples.groups
+        self._targets = examples.truth.present.astype(np.float32)
+        self._gram = np.zeros((vectors.shape[1],) * 2, np.float32)
+        self._moments = np.zeros((vectors.shape[1], self._targets.shape[1]), np.float32)
+        for rows in in_blocks(np.flatnonzero(self._truth.complete)):
+            block = vectors[rows]
+            self._gram += block.T @ block
+            self._moments += (self._targets[rows].T @ block).T
+            bench.progress.advance(len(rows))
+        self._penalty: float | None = None
+
+    def solve(self, penalty: float) -> None:
+        if penalty != self._penalty:
+            self._penalty, self._root = penalty, _factor(self._gram.copy(), penalty)
+            self._weights = cho_solve((self._root, True), self._moments, check_finite=False)
+
+    def left_out(self, rows: np.ndarray) -> np.ndarray:
+        """The estimates for these whole groups, each as if that group had not been in the fit."""
+        block, fitted = self._vectors[rows], self._truth.complete[rows]
+        estimates = block @ self._weights
+        residuals = (self._targets[rows].toarray() - estimates) * fitted[:, None]
+        whitened = _solve_lower(self._root, block.T).T  # whitened @ whitened.T is the hat matrix
+        _, starts, sizes = np.unique(self._groups[rows], return_index=True, return_counts=True)
+        alone = starts[sizes == 1]
+        leverage = np.where(fitted, np.einsum("ij,ij->i", whitened, whitened), 0)[alone, None]
+        estimates[alone] -= residuals[alone] * leverage / (1 - leverage)
+        for start, size in zip(starts[sizes > 1], sizes[sizes > 1], strict=True):
+            group = slice(start, start + size)
+            inside = whitened[group] * fitted[group, None]
+            estimates[group] -= whitened[group] @ _pull(inside, residuals[group], sign=-1)
+        return estimates
+
+    def best_penalty(self, batches: list[np.ndarray]) -> float:
+        """Raises the penalty for as long as the out-of-fold error falls."""
+        sample = batches[:: -(-len(self._vectors) // _ROWS_TO_JUDGE_A_PENALTY)]
+        best, least_error = _PENALTIES[0], np.inf
+        for penalty in _PENALTIES:
+            self.solve(penalty)
+            error = 0.0
+            for rows in sample:
+                present, known = self._truth.dense(rows)
+                error += float(np.square(self.left_out(rows) - present)[known].sum())
+            if error >= least_error:
+                break
+            best, least_error = penalty, error
+        return best
+
+    def disregard_unsure(self) -> None:
+        """Gives each unsure cell the target that the other images predict for it, so that it pulls neither way."""
+        unsure = csr_array(self._truth.unsure.multiply(self._truth.complete[:, None]), dtype=bool)
+        rows = np.flatnonzero(unsure.sum(axis=1))
+        if not len(rows):
+            return
+        filled = np.zeros((len(rows), unsure.shape[1]), np.float32)
+        for concept, at in _rows_by_concept(unsure[rows]):
+            block = self._vectors[rows[at]]
+            whitened = _solve_lower(self._root, block.T).T
+            estimates = block @ self._weights[:, concept]
+            filled[at, concept] = estimates - whitened @ _pull(whitened, -estimates, sign=-1)
+        at, concepts = np.nonzero(filled)
+        self._targets = self._targets + csr_array((filled[at, concepts], (rows[at], concepts)), shape=unsure.shape)
+        self._weights += cho_solve((self._root, True), self._vectors[rows].T @ filled)
+
+    def weights_with_single_decisions(self) -> np.ndarray:
+        """Adds to each concept's fit the images that are not fully labelled, but on which that concept was decided."""
+        weights = self._weights.copy()
+        rows = np.flatnonzero(~self._truth.complete)
+        whitened = _solve_lower(self._root, self._vectors[rows].T).T
+        residuals = self._targets[rows].toarray() - self._vectors[rows] @ weights
+        pulls = np.zeros_like(weights)
+        for concept, at in _rows_by_concept((self._truth.present + self._truth.absent)[rows]):
+            pulls[:, concept] = _pull(whitened[at], residuals[at, concept], sign=1)
+        return weights + solve_triangular(self._root, pulls, lower=True, trans="T") if len(rows) else weights
+
+
+def _pull(whitened: np.ndarray, residuals: np.ndarray, sign: int) -> np.ndarray:
+    """How far these rows move the whitened weights as they join (1) or have moved them before they leave (−1).
+
+    This is Woodbury's identity, solved on whichever side is smaller.
+    """
+    rows, width = whitened.shape
+    if rows <= width:
+        return whitened.T @ solve(np.eye(rows) + sign * (whitened @ whitened.T), residuals)
+    return solve(np.eye(width) + sign * (whitened.T @ whitened), whitened.T @ residuals)
+
+
+def _rows_by_concept(cells: csr_array) -> Iterator[tuple[int, np.ndarray]]:
+    columns = cells.tocsc()
+    columns.eliminate_zeros()
+    for concept in np.flatnonzero(np.diff(columns.indptr)):
+        yield int(concept), columns.indices[columns.indptr[concept] : columns.indptr[concept + 1]]
+
+
+def _whole_group_batches(groups: np.ndarray) -> list[np.ndarray]:
+    """All rows, sorted by group and cut only between groups."""
+    order = np.argsort(groups, kind="stable")
+    cuts = np.searchsorted(groups[order], groups[order[ROWS_AT_ONCE::ROWS_AT_ONCE]])
+    return [rows for rows in np.split(order, cuts) if len(rows)]
+
+
+def _kernel(directions: np.ndarray, landmarks: np.ndarray, sharpness: float) -> np.ndarray:
+    similarities = directions @ landmarks.T
+    similarities -= 1
+    similarities *= sharpness
+    return np.exp(similarities, out=similarities)
+
+
+def _factor(matrix: np.ndarray, added_to_diagonal: float) -> np.ndarray:
+    """The lower Cholesky factor. `matrix` is used up."""
+    matrix[np.diag_indices_from(matrix)] += added_to_diagonal
+    return cholesky(matrix, lower=True, overwrite_a=True, check_finite=False)
+
+
+def _solve_lower(root: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return solve_triangular(root, columns, lower=True, check_finite=False)

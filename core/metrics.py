@@ -1,0 +1,81 @@
+"""How well predicted concept lists match the true ones."""
+
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from core.labels import Truth
+
+# The concepts that ImageCLEF's secondary score keeps.
+SECONDARY_CONCEPTS = frozenset(
+    [
+        *("C0002978", "C0040405", "C0024485", "C0032743", "C0041618", "C1306645", "C1140618", "C0037949"),
+        *("C0030797", "C0023216", "C0037303", "C0817096", "C0006141", "C0000726", "C0920367"),
+    ]
+)
+
+
+class Counts(NamedTuple):
+    """For each image: the sizes of P ∩ G, of the predicted list P and of the true list G."""
+
+    hits: np.ndarray
+    predicted: np.ndarray
+    true: np.ndarray
+
+    @classmethod
+    def of_matrix(cls, suggested: csr_array, truth: Truth) -> Self:
+        """A concept marked unsure counts neither for nor against the detector."""
+        judged = suggested.astype(bool) > truth.unsure
+        return cls(judged.multiply(truth.present).sum(axis=1), judged.sum(axis=1), truth.present.sum(axis=1))
+
+    @classmethod
+    def of_sets(cls, pairs: Iterable[tuple[Set[str], Set[str]]]) -> Self:
+        sizes = [(len(predicted & true), len(predicted), len(true)) for predicted, true in pairs]
+        return cls(*np.array(sizes, np.int64).reshape(-1, 3).T)
+
+    def f1(self) -> np.ndarray:
+        """2|P ∩ G| / (|P| + |G|), and 1 where both lists are empty."""
+        sizes = self.predicted + self.true
+        return np.where(sizes == 0, 1.0, 2 * self.hits / np.maximum(sizes, 1))
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """F1, precision and recall are means over images. The micro figures pool all cells."""
+
+    images: int
+    f1: float
+    precision: float
+    recall: float
+    exact_match: float
+    hamming_loss: float
+    micro_f1: float
+
+
+def summarise(counts: Counts, concept_count: int) -> Metrics:
+    hits, predicted, true = counts
+    both_empty = predicted + true == 0
+    wrong = predicted + true - 2 * hits
+    return Metrics(
+        images=len(hits),
+        f1=float(counts.f1().mean()),
+        precision=float(np.where(both_empty, 1, hits / np.maximum(predicted, 1)).mean()),
+        recall=float(np.where(both_empty, 1, hits / np.maximum(true, 1)).mean()),
+        exact_match=float((wrong == 0).mean()),
+        hamming_loss=float(wrong.mean() / concept_count),
+        micro_f1=float(Counts(hits.sum(), predicted.sum(), true.sum()).f1()),
+    )
+
+
+def challenge_f1(pairs: Iterable[tuple[Set[str], Set[str]]], count_empty_truth: bool) -> float | None:
+    """The mean F1 of (predicted, true) lists, or None if no image counts."""
+    f1 = Counts.of_sets(pair for pair in pairs if pair[1] or count_empty_truth).f1()
+    return float(f1.mean()) if len(f1) else None
+
+
+def secondary_f1(pairs: Iterable[tuple[Set[str], Set[str]]]) -> float | None:
+    kept = ((predicted & SECONDARY_CONCEPTS, true & SECONDARY_CONCEPTS) for predicted, true in pairs)
+    return challenge_f1(kept, count_empty_truth=False)

@@ -1,0 +1,45 @@
+"""A project in a few numbers."""
+
+from dataclasses import dataclass
+
+from core.project.runs import RunRecord
+from core.project.store import Project
+from core.review import Status
+from core.splits import Split
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`images` and `labelled` count readable images by split. `labels` counts their image-concept pairs."""
+
+    project: str
+    source: str
+    images: dict[str, int]
+    labelled: dict[str, int]
+    concepts: int
+    labels: int
+    confirmed: int
+    validation_held_out: bool
+    unreadable: list[dict[str, str]]
+    notes: list[str]
+    runs: list[RunRecord]
+    current_run: str | None
+
+
+def describe(project: Project) -> Overview:
+    truth, images = project.truth(), project.images
+    masks = {str(split): images.readable & images.in_split(split) for split in Split}
+    return Overview(
+        project=str(project.folder),
+        source=str(project.source),
+        images={split: int(mask.sum()) for split, mask in masks.items()},
+        labelled={split: int((mask & truth.complete).sum()) for split, mask in masks.items()},
+        concepts=len(project.concepts),
+        labels=int(truth.present.sum(axis=1)[images.readable].sum()),
+        confirmed=int((project.statuses() == Status.CONFIRMED).sum()),
+        validation_held_out=project.settings.get("holds_out_validation") and bool(masks[Split.VALID].any()),
+        unreadable=[{"path": images.paths[image], "reason": reason} for image, reason in images.problems.items()],
+        notes=project.settings.get("notes"),
+        runs=project.runs.records(),
+        current_run=project.runs.current,
+    )

@@ -1,0 +1,1 @@
+"""The project folder: its SQLite store, runs and caches."""

@@ -1,0 +1,105 @@
+"""Finished runs: a record in the database, and arrays in `runs/<id>/`."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from core.errors import UserError
+from core.files import STAGING_PREFIX, staged_folder
+from core.project.database import transaction
+from core.project.settings import Settings
+from core.scores import Scores
+
+_SCORE_FILES = ("scores.npy", "images.npy", "concepts.npy")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """`f1` is on the validation images when the run was made, and None if none had labels."""
+
+    run: str
+    detector: str
+    recipe: dict[str, Any]
+    finished_at: str
+    seconds: float
+    device: str
+    f1: float | None
+    training_images: int
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Run:
+    record: RunRecord
+    scores: Scores
+    threshold: float
+
+
+class RunShelf:
+    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
+        self.folder = folder
+        self._database = database
+        self._settings = Settings(database)
+
+    def records(self) -> list[RunRecord]:
+        rows = self._database.execute("SELECT record FROM runs ORDER BY rowid")
+        return [RunRecord(**json.loads(record)) for (record,) in rows]
+
+    @property
+    def current(self) -> str | None:
+        return self._settings.get("current_run")
+
+    def load(self, run: str | None = None) -> Run:
+        """The current run, unless another is named."""
+        records = {record.run: record for record in self.records()}
+        run = run or self.current
+        if run is None:
+            raise UserError("The project has no trained detector yet. Train one first: ccd train PROJECT")
+        if run not in records:
+            raise UserError(f'The project has no run "{run}". It has: {", ".join(records) or "none"}.')
+        try:
+            values, images, concepts = (np.load(self.folder / run / name, mmap_mode="r") for name in _SCORE_FILES)
+        except (OSError, ValueError, EOFError) as error:
+            raise UserError(f"The files of run {run} are missing or damaged. Train again.") from error
+        ((threshold,),) = self._database.execute("SELECT value FROM thresholds WHERE run = ?", (run,))
+        return Run(records[run], Scores(np.asarray(values), np.array(images), np.array(concepts)), threshold)
+
+    @contextmanager
+    def stage(self, detector: str) -> Iterator[tuple[str, Path]]:
+        """A new run's id, and the folder to write its arrays to. Call `register` after the block."""
+        from filelock import FileLock, Timeout  # imports asyncio, which the window can do without
+
+        self.folder.mkdir(exist_ok=True)
+        try:
+            lock = FileLock(self.folder / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise UserError("This project is being trained already. Wait for that to end, or cancel it.") from None
+        with lock:
+            for abandoned in self.folder.glob(f"{STAGING_PREFIX}*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            taken = [record.run for record in self.records()] + [path.name for path in self.folder.glob("[0-9]*-*")]
+            run = f"{1 + max((int(name.partition('-')[0]) for name in taken), default=0)}-{detector}"
+            with staged_folder(self.folder / run) as staging:
+                yield run, staging
+
+    def register(self, record: RunRecord, threshold: float) -> None:
+        """Makes a staged run known, and current."""
+        with transaction(self._database):
+            self._database.execute("INSERT INTO runs VALUES (?, ?)", (record.run, json.dumps(asdict(record))))
+            self._database.execute("INSERT INTO thresholds VALUES (?, ?)", (record.run, threshold))
+            self._settings.update(current_run=record.run)
+
+
+def allocate_scores(folder: Path, images: np.ndarray, concepts: np.ndarray) -> Scores:
+    """Scores on disk, to be filled in block by block."""
+    np.save(folder / _SCORE_FILES[1], images)
+    np.save(folder / _SCORE_FILES[2], concepts)
+    values = np.lib.format.open_memmap(folder / _SCORE_FILES[0], "w+", np.float32, (len(images), len(concepts)))
+    return Scores(values, images, concepts)

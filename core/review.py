@@ -1,0 +1,115 @@
+"""One image's concepts as a reader sees them, and the edits that the reader can make."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from core.labels import State
+
+NEAR_MISSES = 5
+# A score under this share of the threshold is no near miss.
+_NEAR_MISS_SHARE = 0.1
+
+
+class Status(IntEnum):
+    UNSEEN = 0
+    STARTED = 1
+    CONFIRMED = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """With what the detector had said, for the record."""
+
+    concept: int
+    state: State
+    score: float | None = None
+    suggested: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """One reversible step on one image. `confirmed` is None if it leaves that alone."""
+
+    image: int
+    decisions: tuple[Decision, ...] = ()
+    confirmed: bool | None = None
+    run: str | None = None
+
+
+@dataclass(frozen=True)
+class Findings:
+    """All that people have said of one image. `imported` is None without a row in a label file."""
+
+    imported: Set[int] | None = None
+    decided: Mapping[int, State] = field(default_factory=dict)
+    confirmed: bool = False
+
+    @property
+    def status(self) -> Status:
+        return Status.CONFIRMED if self.confirmed else Status.STARTED if self.decided else Status.UNSEEN
+
+
+class Sheet:
+    """The rows on screen for one image. Rows are only ever appended, so a digit keeps its meaning."""
+
+    def __init__(
+        self, image: int, findings: Findings, scores: Mapping[int, float], threshold: float, run: str | None
+    ) -> None:
+        self.image = image
+        self.findings = findings
+        self.scores = scores
+        self.threshold = float(np.float32(threshold))  # scores are float32 and must compare as they do in bulk
+        self.run = run
+        floor = self.threshold * _NEAR_MISS_SHARE
+        likely = sorted((concept for concept, score in scores.items() if score >= floor), key=lambda c: -scores[c])
+        suggested = [concept for concept in likely if self.is_suggested(concept)]
+        labelled = sorted(findings.imported or (), key=lambda concept: (-scores.get(concept, -1), concept))
+        self.rows = list(dict.fromkeys([*suggested, *labelled]))
+        self.rows += [concept for concept in likely if concept not in self.rows][:NEAR_MISSES]
+        self.update(findings)
+
+    def update(self, findings: Findings) -> None:
+        self.findings = findings
+        self.rows += [concept for concept in findings.decided if concept not in self.rows]
+
+    def is_suggested(self, concept: int) -> bool:
+        return concept in self.scores and self.scores[concept] >= self.threshold
+
+    def state(self, concept: int) -> State:
+        """What a reader has decided, counting what a confirmation implies."""
+        return self.findings.decided.get(concept, State.ABSENT if self.findings.confirmed else State.UNDECIDED)
+
+    def is_ticked(self, concept: int) -> bool:
+        """A decision counts first, then an imported row, and the detector only where no person has spoken."""
+        state = self.state(concept)
+        if state is not State.UNDECIDED:
+            return state is State.PRESENT
+        imported = self.findings.imported
+        return self.is_suggested(concept) if imported is None else concept in imported
+
+    def decide(self, concept: int, state: State) -> Edit | None:
+        """None if nothing would change. An image with an undecided concept is no longer confirmed."""
+        if state is self.state(concept):
+            return None
+        reopens = state is State.UNDECIDED and self.findings.confirmed
+        return Edit(self.image, (self._decision(concept, state),), False if reopens else None, self.run)
+
+    def toggled(self, concept: int) -> State:
+        return State.ABSENT if self.is_ticked(concept) else State.PRESENT
+
+    def confirm(self) -> Edit | None:
+        """Turns what is on screen into decisions. None if the image is confirmed already."""
+        if self.findings.confirmed:
+            return None
+        decisions = tuple(
+            self._decision(concept, State.PRESENT if self.is_ticked(concept) else State.ABSENT)
+            for concept in self.rows
+            if concept not in self.findings.decided
+        )
+        return Edit(self.image, decisions, True, self.run)
+
+    def _decision(self, concept: int, state: State) -> Decision:
+        return Decision(concept, state, self.scores.get(concept), self.is_suggested(concept))
