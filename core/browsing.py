@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -45,6 +46,12 @@ class Query:
     confidence: tuple[float, float] = (0.0, 1.0)
     disagreeing: bool = False
     order: Order = Order.NAME
+
+    @classmethod
+    def from_stored(cls, values: dict[str, Any]) -> Self:
+        """The way back from `vars(query)` as JSON."""
+        types = {"split": Split, "status": Progression, "confidence": tuple, "order": Order}
+        return cls(**{key: types[key](value) if value and key in types else value for key, value in values.items()})
 
 
 def suggestions_of(run: Run | None, project: Project) -> csr_array:

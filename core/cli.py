@@ -12,7 +12,7 @@ from typer import Argument, Option
 from core.console import console_progress
 from core.errors import UserError, explain
 from core.formats.editions import DEFAULT_EDITION, EDITIONS, find_edition
-from core.text import counted, duration
+from core.text import counted, duration, figure
 
 app = typer.Typer(
     help="Concept detection in medical images. Not a medical device.",
@@ -32,10 +32,6 @@ _PROBLEMS_SHOWN = 20
 
 def _report(as_json: bool, values: dict[str, Any], *lines: str) -> None:
     print(json.dumps(values) if as_json else "\n".join(lines))
-
-
-def _figure(value: float | None) -> str:
-    return "none (no labelled images)" if value is None else f"{value:.4f}"
 
 
 def _changes(settings: list[str] | None) -> dict[str, str]:
@@ -69,20 +65,7 @@ def info(project: ProjectFolder, as_json: AsJson = False) -> None:
 
     with Project(project) as opened:
         overview = describe(opened)
-    lines = [f"Project {overview.project}", f"Images in {overview.source}"]
-    for split, count in overview.images.items():
-        held = ", held out by CCD" if split == "valid" and overview.validation_held_out else ""
-        lines.append(f"  {split:5} {count:8,}  ({overview.labelled[split]:,} labelled{held})")
-    lines.append(
-        f"{counted(overview.concepts, 'concept')}, {counted(overview.labels, 'label')},"
-        f" {counted(overview.confirmed, 'confirmed image')}"
-    )
-    lines += [f"Unreadable: {entry['path']} ({entry['reason']})" for entry in overview.unreadable]
-    lines += overview.notes
-    for record in overview.runs:
-        current = " (current)" if record.run == overview.current_run else ""
-        lines.append(f"Run {record.run}{current}: validation F1 {_figure(record.f1)}")
-    _report(as_json, asdict(overview), *lines)
+    _report(as_json, asdict(overview), overview.as_text())
 
 
 @app.command()
@@ -101,7 +84,7 @@ def train(
     _report(
         as_json,
         asdict(record) | {"threshold": threshold},
-        f"Run {record.run}: validation F1 {_figure(record.f1)} at threshold {threshold:g}",
+        f"Run {record.run}: validation F1 {figure(record.f1)} at threshold {threshold:g}",
         f"{counted(record.training_images, 'training image')}, {duration(record.seconds)} on the {record.device}",
     )
 
@@ -121,11 +104,12 @@ def evaluate(
     with Project(project) as opened:
         loaded = opened.runs.load(run)
         metrics = asdict(evaluation.evaluate(opened, loaded, parse_split(split)))
+    images = counted(metrics["images"], f"{split} image")
     _report(
         as_json,
         {"run": loaded.record.run, "split": split, "threshold": loaded.threshold, **metrics},
-        f"Run {loaded.record.run} on {counted(metrics.pop('images'), f'{split} image')}, threshold {loaded.threshold:g}",
-        *(f"  {name:13} {value:.4g}" for name, value in metrics.items()),
+        f"Run {loaded.record.run} on {images}, threshold {loaded.threshold:g}",
+        *(f"  {name:13} {value:.4g}" for name, value in metrics.items() if name != "images"),
     )
 
 
@@ -201,9 +185,9 @@ def score(
     from core.challenge import score_submission
 
     result = score_submission(submission, truth, manual, find_edition(format_name) if format_name else None)
-    lines = [f"F1 {_figure(result.f1)} on {counted(result.images, 'image')}, by the rules of {result.format}"]
+    lines = [f"F1 {figure(result.f1)} on {counted(result.images, 'image')}, by the rules of {result.format}"]
     if manual:
-        lines.append(f"Secondary F1 {_figure(result.secondary_f1)}")
+        lines.append(f"Secondary F1 {figure(result.secondary_f1)}")
     _report(as_json, asdict(result), *lines)
 
 

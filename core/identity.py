@@ -60,7 +60,7 @@ class ImageIndex:
     def _in_folders(self, key: str, folders: list[str]) -> list[int]:
         """The images whose folders end as the written ones do, or with whose folders the written ones end."""
         if key not in self._by_ending:
-            endings = self._by_ending[key] = defaultdict(list)
+            endings: dict[str, list[int]] = self._by_ending.setdefault(key, defaultdict(list))
             for image in self._by_stem[key]:
                 own = _folders(self._paths[image])
                 endings["^" + "/".join(own)].append(image)

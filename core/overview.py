@@ -6,6 +6,7 @@ from core.project.runs import RunRecord
 from core.project.store import Project
 from core.review import Status
 from core.splits import Split
+from core.text import counted, figure
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,22 @@ class Overview:
     notes: list[str]
     runs: list[RunRecord]
     current_run: str | None
+
+    def as_text(self) -> str:
+        lines = [f"Project {self.project}", f"Images in {self.source}"]
+        for split, count in self.images.items():
+            held = ", held out by CCD" if split == "valid" and self.validation_held_out else ""
+            lines.append(f"  {split:5} {count:8,}  ({self.labelled[split]:,} labelled{held})")
+        lines.append(
+            f"{counted(self.concepts, 'concept')}, {counted(self.labels, 'label')},"
+            f" {counted(self.confirmed, 'confirmed image')}"
+        )
+        lines += [f"Unreadable: {entry['path']} ({entry['reason']})" for entry in self.unreadable]
+        lines += self.notes
+        for record in self.runs:
+            current = " (current)" if record.run == self.current_run else ""
+            lines.append(f"Run {record.run}{current}: validation F1 {figure(record.f1)}")
+        return "\n".join(lines)
 
 
 def describe(project: Project) -> Overview:

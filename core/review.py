@@ -68,7 +68,8 @@ class Sheet:
         suggested = [concept for concept in likely if self.is_suggested(concept)]
         labelled = sorted(findings.imported or (), key=lambda concept: (-scores.get(concept, -1), concept))
         self.rows = list(dict.fromkeys([*suggested, *labelled]))
-        self.rows += [concept for concept in likely if concept not in self.rows][:NEAR_MISSES]
+        self.near_misses = [concept for concept in likely if concept not in self.rows][:NEAR_MISSES]
+        self.rows += self.near_misses
         self.update(findings)
 
     def update(self, findings: Findings) -> None:

@@ -17,3 +17,7 @@ def duration(seconds: float) -> str:
         return f"{max(1, round(seconds))} s"
     minutes = round(seconds / 60)
     return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def figure(score: float | None) -> str:
+    return "unknown (no labelled images)" if score is None else f"{score:.4f}"

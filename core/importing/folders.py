@@ -30,7 +30,7 @@ def walk(source: Path, progress: Progress) -> Contents:
     contents = Contents()
     visited = set()
     # Linked folders wait until last, so that an image is known by its real place if it has two.
-    folders, linked = [""], []
+    folders, linked = [""], list[str]()
     while folders or linked:
         folder = (folders or linked).pop()
         if (real := (source / folder).resolve()) in visited or os.path.exists(real / DATABASE_NAME):  # noqa: PTH110

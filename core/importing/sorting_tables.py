@@ -48,7 +48,8 @@ def sort_tables(
     wanted = {path.resolve(): path for path in chosen or ()}
     found = [FoundTable(path) for path in [*wanted.values(), *(path for path in paths if path.resolve() not in wanted)]]
     progress.begin("Reading tables", len(found))
-    about_images, others = [], []
+    about_images: list[tuple[FoundTable, Table, bool]] = []
+    others: list[tuple[FoundTable, Table, bool]] = []
     for entry in found:
         is_wanted = entry.path.resolve() in wanted
         try:

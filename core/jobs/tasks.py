@@ -38,16 +38,16 @@ def create_demo(progress: Progress, project: str) -> None:
     create_project(Path(project), source, None, progress, [_DEMO_NOTE])
 
 
-def train(progress: Progress, project: str, recipe: dict[str, Any]) -> RunRecord:
+def train(progress: Progress, project: str, detector: str, changes: dict[str, Any]) -> RunRecord:
     from core.learning import training
-    from core.learning.recipe import Recipe
+    from core.learning.catalogue import make_recipe
 
     with Project(Path(project)) as opened:
-        return training.train(opened, Recipe(**recipe), progress)
+        return training.train(opened, make_recipe(detector, changes), progress)
 
 
 def export(
-    progress: Progress, project: str, target: str, format_name: str, split: str | None, id_file: str | None = None
+    progress: Progress, project: str, target: str, format_name: str, run: str = "", split: str = "", id_file: str = ""
 ) -> Exported:
     progress.begin("Exporting")
     chosen = Split(split) if split else None
@@ -55,7 +55,7 @@ def export(
         if format_name in REVIEWED_FORMATS:
             return export_reviewed(opened, Path(target), format_name, chosen)
         ids = read_ids(Path(id_file)) if id_file else None
-        return export_suggestions(opened, opened.runs.load(), Path(target), format_name, chosen, ids)
+        return export_suggestions(opened, opened.runs.load(run), Path(target), format_name, chosen, ids)
 
 
 def find_device(progress: Progress) -> None:

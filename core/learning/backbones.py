@@ -12,8 +12,8 @@ from keras import ops
 from core.errors import UserError
 from core.learning.device import Device
 
-_IMAGENET_MEAN = np.float32([0.485, 0.456, 0.406])
-_IMAGENET_DEVIATION = np.float32([0.229, 0.224, 0.225])
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 # Which blocks are pooled, as shares of the depth. Middle blocks know texture and plane, late ones anatomy.
 _POOLED_DEPTHS = (2 / 6, 3 / 6, 4 / 6, 5 / 6, 1)
 

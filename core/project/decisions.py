@@ -83,7 +83,7 @@ class History:
     """Undo and redo of one sitting. A step that fails to reach the disk stays where it was."""
 
     def __init__(self, log: DecisionLog) -> None:
-        self._log = log
+        self.log = log
         self._done: list[tuple[int, Edit]] = []
         self._undone: list[tuple[int, Edit]] = []
 
@@ -96,7 +96,7 @@ class History:
         return bool(self._undone)
 
     def apply(self, edit: Edit, reader: str) -> Edit:
-        self._done.append((self._log.record(edit, reader), edit))
+        self._done.append((self.log.record(edit, reader), edit))
         self._undone.clear()
         return edit
 
@@ -108,6 +108,6 @@ class History:
 
     def _move(self, source: list[tuple[int, Edit]], target: list[tuple[int, Edit]]) -> Edit:
         number, edit = source[-1]
-        self._log.set_undone(number, target is self._undone)
+        self.log.set_undone(number, target is self._undone)
         target.append(source.pop())
         return edit

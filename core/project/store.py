@@ -84,10 +84,10 @@ class Project:
         paths, splits, has_label_row = zip(*rows, strict=True)
         problems = dict(self._database.execute("SELECT id, problem FROM images WHERE problem IS NOT NULL"))
         self.images = ImageTable(list(paths), np.array(splits, "U5"), np.array(has_label_row, bool), problems)
-        self._reload_concepts()
+        self.reload_concepts()
         self._imported = np.fromiter(self._database.execute("SELECT image, concept FROM labels"), (np.int32, 2))
 
-    def _reload_concepts(self) -> None:
+    def reload_concepts(self) -> None:
         self.concepts = [Concept(*row) for row in self._database.execute("SELECT code, name FROM concepts ORDER BY id")]
 
     @cached_property
@@ -107,7 +107,7 @@ class Project:
             self._database.execute(
                 "INSERT OR IGNORE INTO concepts SELECT COUNT(*), ?, ?, '' FROM concepts", (key, clean_code(text))
             )
-        self._reload_concepts()
+        self.reload_concepts()
         return self._database.execute("SELECT id FROM concepts WHERE key = ?", (key,)).fetchone()[0]
 
     def statuses(self) -> np.ndarray:
@@ -116,7 +116,7 @@ class Project:
     def truth(self) -> Truth:
         self._database.execute("BEGIN")  # one moment's view, though a reader goes on deciding in another process
         with self._database:
-            self._reload_concepts()
+            self.reload_concepts()
             shape = (len(self.images), len(self.concepts))
             states = (State.PRESENT, State.ABSENT, State.UNSURE)
             decided = {state: cell_matrix(self.decisions.cells(state), shape) for state in states}

@@ -2,7 +2,7 @@
 
 python tests/benchmarks/main_job.py FOLDER [ROUNDS]
 
-Feature caches are cold in every round. Both sides' weights must be downloaded already, so run it twice on a new machine.
+Feature caches are cold in every round. On a new machine, the first round also downloads the weights.
 """
 
 import json

@@ -1,0 +1,1 @@
+"""Dialogs. Each only asks; whoever opens it acts on the answer."""

@@ -1,0 +1,61 @@
+"""Asks in what format, and for which images, a detector's output should be written."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QFormLayout, QLineEdit, QVBoxLayout, QWidget
+
+from ccd_gui.widgets import button, label, row
+from core.exports import PLAIN_CSV, predicts_cuis, usual_format, usual_split
+from core.formats.editions import EDITIONS
+from core.project.runs import Run
+from core.project.store import Project
+from core.splits import Split
+from core.text import counted
+
+
+class ExportDialog(QDialog):
+    def __init__(self, parent: QWidget, project: Project, run: Run) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Export submission")
+        self.format = QComboBox()
+        if predicts_cuis(project, run):
+            for edition in EDITIONS.values():
+                caveat = "" if edition.verified else " (layout not verified)"
+                self.format.addItem(f"ImageCLEF {edition.years}{caveat}", edition.name)
+        self.format.addItem("Plain CSV", PLAIN_CSV)
+        self.format.setCurrentIndex(self.format.findData(usual_format(project, run)))
+        self.split = QComboBox()
+        for split in (*Split, None):
+            if count := int(project.images.in_split(split).sum()):
+                self.split.addItem(f"{(split or 'all').capitalize()} ({counted(count, 'image')})", str(split or ""))
+        self.split.setCurrentIndex(self.split.findData(str(usual_split(project) or "")))
+        self.id_file = QLineEdit(placeholderText="Optional: the organisers' list, for the order of rows")
+        self.export_button = button("Export…", self.accept, "primary")
+        self.export_button.setDefault(True)
+
+        about = f"This writes what run {run.record.run} suggests, and nothing of people's decisions."
+        if not predicts_cuis(project, run):
+            about += " ImageCLEF takes only CUIs, and this project has other concepts."
+        form = QFormLayout()
+        form.addRow("&Format", self.format)
+        form.addRow("&Images", self.split)
+        form.addRow("Id file", row(self.id_file, button("Choose…", self._choose_id_file)))
+        layout = QVBoxLayout(self)
+        layout.setSpacing(12)
+        layout.addWidget(label(about, "muted", wrap=True))
+        layout.addLayout(form)
+        layout.addLayout(row(None, button("Cancel", self.reject), self.export_button))
+        self.setMinimumWidth(580)
+
+    @property
+    def file_name(self) -> str:
+        edition = EDITIONS.get(self.format.currentData())
+        if edition is None:
+            return "suggestions.csv"
+        return (
+            "submission.zip" if edition.strict else "submission.txt" if edition.after_id == "\t" else "submission.csv"
+        )
+
+    def _choose_id_file(self) -> None:
+        if path := QFileDialog.getOpenFileName(self, "Choose the list of ids")[0]:
+            self.id_file.setText(str(Path(path)))

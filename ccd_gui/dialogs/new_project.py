@@ -1,0 +1,133 @@
+"""Shows what a folder holds, before a project is made of it."""
+
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from ccd_gui.job_strip import JobRow
+from ccd_gui.jobs import Job, Jobs
+from ccd_gui.widgets import ShortLabel, button, label, plain_tooltip, row
+from core.splits import Split
+from core.text import counted
+
+_PATH = Qt.ItemDataRole.UserRole
+
+
+class NewProjectDialog(QDialog):
+    """`label_files` is None while the files that were found are used."""
+
+    def __init__(self, parent: QWidget, jobs: Jobs, source: Path, place: Path) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("New project")
+        self.source = source
+        self.label_files: list[str] | None = None
+        self._jobs = jobs
+        self._job: Job | None = None
+        heading = ShortLabel("heading")
+        heading.setText(str(source))
+        self.summary = label(wrap=True)
+        self.notes = label(role="muted", wrap=True)
+        self.problem = label(role="problem", wrap=True)
+        self.tables = QTreeWidget()
+        self.tables.setRootIsDecorated(False)
+        self.tables.setHeaderLabels(["File", "Rows", "Read as"])
+        self.place = QLineEdit(str(place))
+        self.place.setAccessibleName("Project folder")
+        self.create_button = button("Create project", self.accept, "primary")
+        self.create_button.setDefault(True)
+
+        self._layout = QVBoxLayout(self)
+        self._layout.setSpacing(10)
+        for widget in (heading, self.summary, self.tables):
+            self._layout.addWidget(widget)
+        self._layout.addLayout(row(button("Choose label files…", self._choose_label_files), None))
+        self._layout.addWidget(self.notes)
+        self._layout.addWidget(self.problem)
+        self._layout.addLayout(row(label("Keep the project in"), self.place, button("Change…", self._choose_place)))
+        assurance = label("The images stay where they are, and are never changed.", "muted")
+        self._layout.addLayout(row(assurance, None, button("Cancel", self.reject), self.create_button))
+        self.resize(760, 500)
+        self.tables.itemChanged.connect(lambda: QTimer.singleShot(0, self, self._use_ticked_files))
+        self.finished.connect(self._stop_looking)
+        self._look()
+
+    @property
+    def project_folder(self) -> Path:
+        return Path(self.place.text().strip()).expanduser().resolve()
+
+    def accept(self) -> None:
+        folder = self.project_folder
+        if not self.place.text().strip() or (folder.exists() and (folder.is_file() or any(folder.iterdir()))):
+            self._show_problem("Name a new or empty folder for the project.")
+        else:
+            super().accept()
+
+    def _look(self) -> None:
+        self._stop_looking()
+        self.create_button.setEnabled(False)
+        self._show_problem("")
+        job = self._job = self._jobs.start(
+            "Reading the folder", "survey", source=str(self.source), label_files=self.label_files
+        )
+        self._layout.insertWidget(1, JobRow(job, can_cancel=False))
+        job.succeeded.connect(self._present)
+        job.failed.connect(self._show_problem)
+
+    def _stop_looking(self) -> None:
+        if self._job in self._jobs.running:
+            assert self._job is not None
+            self._job.succeeded.disconnect(self._present)
+            self._job.cancel()
+        self._job = None
+
+    def _show_problem(self, text: str) -> None:
+        self.problem.setText(text)
+        self.problem.setVisible(bool(text))
+
+    def _present(self, survey: dict[str, Any]) -> None:
+        images, labelled = survey["images"], survey["labelled"]
+        splits = [f"{images[s]:,} {s} ({labelled.get(s, 0):,} labelled)" for s in Split if s in images]
+        lines = [
+            f"{counted(sum(images.values()), 'image')}: {', '.join(splits)}",
+            f"{counted(survey['concepts'], 'concept')}, {survey['named_concepts']:,} of them with names",
+        ]
+        if survey["patients"]:
+            lines.append(f"{counted(survey['patients'], 'patient')}, whose images are kept together")
+        if not labelled.get(Split.VALID):
+            lines.append("There is no labelled validation split, so a fifth of the labelled images will be held out.")
+        self.summary.setText("\n".join(lines))
+        self.notes.setText("\n".join(survey["notes"][:6]))
+        self.tables.clear()
+        self.tables.addTopLevelItems([self._item(table) for table in survey["tables"]])
+        for column in range(2):
+            self.tables.resizeColumnToContents(column)
+        self.create_button.setEnabled(True)
+        self.create_button.setFocus()
+
+    def _item(self, table: dict[str, Any]) -> QTreeWidgetItem:
+        path = Path(table["path"])
+        name = path.relative_to(self.source) if path.is_relative_to(self.source) else path
+        verdict = table["kind"].capitalize() if table["used"] else f"Not used: {table['remark']}"
+        item = QTreeWidgetItem([str(name), f"{table['rows']:,}" if table["rows"] else "", verdict])
+        item.setToolTip(2, plain_tooltip(verdict))
+        item.setData(0, _PATH, str(path))
+        if table["kind"] == "labels":
+            item.setCheckState(0, Qt.CheckState.Checked if table["used"] else Qt.CheckState.Unchecked)
+        return item
+
+    def _use_ticked_files(self) -> None:
+        items = (self.tables.topLevelItem(at) for at in range(self.tables.topLevelItemCount()))
+        self.label_files = [i.data(0, _PATH) for i in items if i and i.checkState(0) == Qt.CheckState.Checked]
+        self._look()
+
+    def _choose_label_files(self) -> None:
+        kinds = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"
+        if paths := QFileDialog.getOpenFileNames(self, "Choose all the label files", str(self.source), kinds)[0]:
+            self.label_files = paths
+            self._look()
+
+    def _choose_place(self) -> None:
+        if parent := QFileDialog.getExistingDirectory(self, "Keep the project in", str(self.project_folder.parent)):
+            self.place.setText(str(Path(parent) / self.project_folder.name))

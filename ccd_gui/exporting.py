@@ -1,0 +1,64 @@
+"""Exports from the window."""
+
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_documents_path
+from PySide6.QtCore import QSettings
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from ccd_gui.session import Session
+from core.text import counted
+
+
+def choose_target(parent: QWidget, title: str, file_name: str) -> Path | None:
+    """Asks where to save, starting where the last export went."""
+    suffix = Path(file_name).suffix
+    folder = str(QSettings().value("export_folder", str(user_documents_path())))
+    dialog = QFileDialog(parent, title, folder, f"*{suffix};;All files (*)")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(suffix)
+    dialog.selectFile(file_name)
+    dialog.finished.connect(dialog.deleteLater)
+    if not dialog.exec():
+        return None
+    target = Path(dialog.selectedFiles()[0])
+    QSettings().setValue("export_folder", str(target.parent))
+    return target
+
+
+class Exporting:
+    def __init__(self, window: QWidget, session: Session) -> None:
+        self._window = window
+        self._session = session
+
+    def submission(self) -> None:
+        from ccd_gui.dialogs.export import ExportDialog  # its formats are not needed to start the window
+
+        run = self._session.run
+        assert run is not None
+        dialog = ExportDialog(self._window, self._session.project, run)
+
+        def export() -> None:
+            choices = {"split": dialog.split.currentData(), "id_file": dialog.id_file.text().strip()}
+            self._export(dialog.file_name, dialog.format.currentData(), run=run.record.run, **choices)
+
+        dialog.accepted.connect(export)
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+
+    def reviewed_labels(self, suffix: str) -> None:
+        self._export(f"reviewed.{suffix}", f"reviewed-{suffix}")
+
+    def _export(self, file_name: str, format_name: str, **choices: str) -> None:
+        if target := choose_target(self._window, "Export", file_name):
+            project = str(self._session.project.folder)
+            job = self._session.jobs.start(
+                "Exporting", "export", project=project, target=str(target), format_name=format_name, **choices
+            )
+            job.succeeded.connect(self._report)
+            job.failed.connect(self._session.warned)
+
+    def _report(self, done: dict[str, Any]) -> None:
+        message = " ".join([f"Wrote {counted(done['images'], 'image')} to {done['path']}.", *done["notes"]])
+        (self._session.warned if done["notes"] else self._session.told).emit(message)

@@ -1,0 +1,84 @@
+"""Decoding images for the screen, off the window's thread."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QImage
+
+from core.images import UnreadableImage, load_image
+
+# A picture, or the reason why there is none.
+Picture = QImage | str
+
+
+def _decode(path: Path, side: int | None) -> Picture:
+    try:
+        image = load_image(path, side)
+    except UnreadableImage as error:
+        return str(error)
+    if side:
+        image.thumbnail((side, side))
+    layout = QImage.Format.Format_Grayscale8 if image.mode == "L" else QImage.Format.Format_RGB888
+    data = image.tobytes()
+    # Converting copies the pixels out of `data`, into the format that Qt paints fastest.
+    return QImage(data, *image.size, len(data) // image.height, layout).convertToFormat(QImage.Format.Format_RGB32)
+
+
+class Pictures(QObject):
+    """Keeps the most recently used pictures, up to a number of megabytes. With `side`, they are thumbnails."""
+
+    arrived = Signal(Path)
+    _decoded = Signal(Path, object)
+
+    def __init__(self, parent: QObject, megabytes: int, side: int | None = None) -> None:
+        super().__init__(parent)
+        self._side = side
+        self._room = megabytes * 1_000_000
+        self._kept: OrderedDict[Path, Picture] = OrderedDict()
+        self._pending: dict[Path, Future] = {}
+        self._pool = ThreadPoolExecutor(2)
+        self._decoded.connect(self._keep, Qt.ConnectionType.QueuedConnection)
+
+    def want(self, paths: Sequence[Path]) -> None:
+        """Decodes these in order, and drops earlier wishes that have not been started on."""
+        for path in self._pending.keys() - set(paths):
+            if self._pending[path].cancel():
+                del self._pending[path]
+        for path in paths:
+            if path not in self._kept and path not in self._pending:
+                future = self._pending[path] = self._pool.submit(_decode, path, self._side)
+                future.add_done_callback(lambda future, path=path: self._decoded.emit(path, future))  # type: ignore[misc]
+
+    def get(self, path: Path, patience: float = 0) -> Picture | None:
+        """None until it has arrived. Waiting a few milliseconds looks better than a blank frame."""
+        if patience and (future := self._pending.get(path)) and wait([future], patience).done:
+            self._keep(path, future)
+        if path in self._kept:
+            self._kept.move_to_end(path)
+        return self._kept.get(path)
+
+    def forget_failures(self) -> None:
+        """A drive may have come back."""
+        for path in [path for path, picture in self._kept.items() if isinstance(picture, str)]:
+            del self._kept[path]
+
+    def stop(self) -> None:
+        self._pending.clear()
+        self._pool.shutdown(cancel_futures=True)
+
+    def _keep(self, path: Path, future: Future) -> None:
+        if self._pending.get(path) is not future:
+            return
+        del self._pending[path]
+        self._kept[path] = future.result()
+        self._room -= _bytes(self._kept[path])
+        while self._room < 0 and len(self._kept) > 1:
+            self._room += _bytes(self._kept.popitem(last=False)[1])
+        self.arrived.emit(path)
+
+
+def _bytes(picture: Picture) -> int:
+    return 0 if isinstance(picture, str) else picture.sizeInBytes()

@@ -1,0 +1,154 @@
+"""The panel in which a reader decides one image's concepts."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from ccd_gui.concept_box import ConceptBox
+from ccd_gui.review.concept_rows import ConceptRows
+from ccd_gui.session import Session
+from ccd_gui.widgets import ShortLabel, button, label
+from core.labels import State
+from core.review import Edit, Sheet, Status
+from core.text import counted
+
+_KEYS = "Digits toggle · U unsure · A add · ← → other images · F1 all keys"
+
+
+class DecisionPanel(QWidget):
+    """`image_is_visible` is set by whoever shows the image: nothing is decided on one that the reader cannot see."""
+
+    changed = Signal()
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.sheet: Sheet | None = None
+        self._image_is_visible = False
+        self.title = ShortLabel("heading")
+        self.status = ShortLabel("muted")
+        self.advice = label(role="muted", wrap=True)
+        self.rows = ConceptRows()
+        self.add_box = ConceptBox(session, "Add a concept by name or code", may_create=True)
+        self.confirm_button = button("Confirm and go on  (Enter)", self.confirm, "primary")
+        self.confirm_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+
+        layout = QVBoxLayout(self)
+        layout.setSpacing(6)
+        layout.setContentsMargins(10, 8, 10, 8)
+        for widget in (self.title, self.status, self.rows, self.advice, self.add_box, self.confirm_button):
+            layout.addWidget(widget)
+        layout.addWidget(label(_KEYS, "muted", wrap=True))
+        self.setMinimumWidth(320)
+        self.setFocusProxy(self.rows)
+
+        self.rows.toggled.connect(self.toggle)
+        self.rows.decided.connect(self.decide)
+        self.add_box.chosen.connect(self._add)
+        self.add_box.abandoned.connect(self._leave_add_box)
+        session.opened.connect(self._drop_sheet)
+        session.run_changed.connect(self._take_up_first_run)
+        session.current_changed.connect(self._follow_current)
+        session.edited.connect(self._show_edit)
+
+    @property
+    def can_decide(self) -> bool:
+        return self.sheet is not None and self._image_is_visible
+
+    def set_image_visible(self, visible: bool) -> None:
+        self._image_is_visible = visible
+        self.add_box.setEnabled(self.can_decide)
+        self.confirm_button.setEnabled(self.can_decide)
+        self.changed.emit()
+
+    def move_row(self, step: int) -> None:
+        if self.rows.count():
+            self.rows.setCurrentRow((self.rows.currentRow() + step) % self.rows.count())
+
+    def toggle(self, row: int) -> None:
+        if self.sheet and 0 <= row < len(self.sheet.rows):
+            self.decide(row, self.sheet.toggled(self.sheet.rows[row]))
+
+    def decide(self, row: int, state: State) -> None:
+        if self.sheet and 0 <= row < len(self.sheet.rows):
+            self._decide_concept(self.sheet.rows[row], state)
+
+    def confirm(self) -> None:
+        if not (self.sheet and self.can_decide):
+            return
+        session = self._session
+        if (edit := self.sheet.confirm()) and not session.apply(edit):
+            return
+        if session.place + 1 == len(session.selection):
+            left = int((session.statuses[session.selection] != Status.CONFIRMED).sum())
+            rest = f"{counted(left, 'image')} in it still to confirm." if left else "All of it is confirmed."
+            session.told.emit(f"That was the last image of this list. {rest}")
+        session.go_to(session.place + 1)
+
+    def _decide_concept(self, concept: int, state: State) -> None:
+        if self.sheet and self.can_decide:
+            if edit := self.sheet.decide(concept, state):
+                self._session.apply(edit)
+            if concept in self.sheet.rows:
+                self.rows.setCurrentRow(self.sheet.rows.index(concept))
+
+    def _add(self, concept: int) -> None:
+        self._decide_concept(concept, State.PRESENT)
+        self._leave_add_box()
+
+    def _leave_add_box(self) -> None:
+        self.add_box.clear()
+        self.rows.setFocus()
+
+    def _drop_sheet(self) -> None:
+        self.sheet = None
+
+    def _take_up_first_run(self) -> None:
+        """Rows that may be under the reader's fingers stay as they are until the next image."""
+        if self.sheet and self.sheet.run is None and self.sheet.findings.status is Status.UNSEEN:
+            self._drop_sheet()
+
+    def _follow_current(self) -> None:
+        image = self._session.current
+        is_new = self.sheet is None or self.sheet.image != image
+        if is_new:
+            self.sheet = None if image is None else self._session.sheet(image)
+        self._present()
+        if is_new:
+            self.rows.setCurrentRow(0)
+
+    def _show_edit(self, edit: Edit) -> None:
+        assert self.sheet is not None and self.sheet.image == edit.image
+        self.sheet.update(self._session.project.decisions.findings(edit.image))
+        self._present()
+        if len(edit.decisions) == 1 and edit.decisions[0].concept in self.sheet.rows:
+            self.rows.setCurrentRow(self.sheet.rows.index(edit.decisions[0].concept))
+
+    def _present(self) -> None:
+        session, sheet = self._session, self.sheet
+        self.rows.present(sheet, session.project.concepts)
+        images = session.project.images
+        self.title.setText(images.ids[sheet.image] if sheet else "No image")
+        self.status.setText(f"{images.splits[sheet.image].capitalize()} split · {_status_text(sheet)}" if sheet else "")
+        self.advice.setText(self._advice(sheet) if sheet else "")
+        self.advice.setVisible(bool(self.advice.text()))
+
+    def _advice(self, sheet: Sheet) -> str:
+        run = self._session.run
+        if run is None:
+            return "No suggestions yet. Once some images have labels, choose Train detector."
+        if sheet.run != run.record.run:
+            return "The new detector's suggestions begin with the next image."
+        if not sheet.scores:
+            return "The detector could not read this image."
+        return "" if any(map(sheet.is_suggested, sheet.rows)) else "Nothing is suggested for this image."
+
+
+def _status_text(sheet: Sheet) -> str:
+    match sheet.findings.status:
+        case Status.CONFIRMED:
+            present = sum(map(sheet.is_ticked, sheet.rows))
+            return f"Confirmed with {counted(present, 'concept')}" if present else "Confirmed, nothing present"
+        case Status.STARTED:
+            return "In progress"
+        case _:
+            return "Not reviewed" if sheet.findings.imported is None else "Has imported labels, not reviewed"

@@ -1,0 +1,221 @@
+"""The open project and what is selected in it. Workspaces meet here and nowhere else."""
+
+import getpass
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QObject, QSettings, QTimer, Signal
+from scipy.sparse import csr_array
+
+from ccd_gui.background import Latest
+from ccd_gui.jobs import Jobs
+from core.browsing import Query, select_images, suggestions_of
+from core.errors import UserError, explain
+from core.project.decisions import History
+from core.project.runs import Run
+from core.project.store import Project
+from core.review import Edit, Sheet
+
+_POSITION_SAVED_AFTER_MS = 400
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    project: Project
+    run: Run | None
+    suggestions: csr_array
+    problem: str | None
+
+
+def _load(folder: Path) -> _Loaded:
+    project = Project(folder)
+    run = problem = None
+    try:
+        run = project.runs.load() if project.runs.current else None
+    except UserError as error:  # decisions must stay within reach though a run is damaged
+        problem = str(error)
+    return _Loaded(project, run, suggestions_of(run, project), problem)
+
+
+class Session(QObject):
+    """`project`, `history`, `statuses` and `suggestions` exist once `is_open`.
+
+    `selection` is worked out when the query changes and then holds still, whatever is decided.
+    """
+
+    opened = Signal()
+    run_changed = Signal()
+    selection_changed = Signal()
+    current_changed = Signal()
+    edited = Signal(Edit)
+    told = Signal(str)
+    warned = Signal(str)
+
+    project: Project
+    history: History
+    statuses: np.ndarray
+    suggestions: csr_array
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.jobs = Jobs(self)
+        self.is_open = False
+        self.run: Run | None = None
+        self.query = Query()
+        self.selection = np.array([], np.int64)
+        self.place = 0
+        self._loader = Latest(self)
+        self._refresher = Latest(self)
+        self._position_timer = QTimer(self, singleShot=True, interval=_POSITION_SAVED_AFTER_MS)
+        self._position_timer.timeout.connect(self._save_position)
+        self.current_changed.connect(self._position_timer.start)
+
+    @property
+    def reader(self) -> str:
+        if name := QSettings().value("reader", type=str):
+            return str(name)
+        try:
+            return getpass.getuser()
+        except (KeyError, OSError):  # a container may run under an id with no account
+            return "unnamed reader"
+
+    @property
+    def current(self) -> int | None:
+        return int(self.selection[self.place]) if len(self.selection) else None
+
+    def open(self, folder: Path, then: Callable[[], object] = lambda: None) -> None:
+        def take_up(future: Future) -> None:
+            if not self._attempt(future.result, "The project could not be opened."):
+                return
+            self._close_project()
+            self.history = History(future.result().project.decisions)
+            self._adopt(future.result())
+            position = self.project.settings.get("position", {})
+            self.query = Query.from_stored(position.get("query", {}))
+            self._select(position.get("image"), keep_anyway=True)
+            self.opened.emit()
+            self._announce_selection()
+            then()
+
+        self._loader.run(lambda: _load(folder), take_up)
+
+    def refresh(self) -> None:
+        """Takes up what a worker has written. The image on screen stays."""
+        folder = self.project.folder
+
+        def take_up(future: Future) -> None:
+            if not self._attempt(future.result, "The project could not be read again."):
+                return
+            if folder != self.project.folder:
+                future.result().project.close()
+                return
+            self.project.close()
+            self._adopt(future.result())
+            self.history.log = self.project.decisions
+            self._select(self.current, keep_anyway=True)
+            self.run_changed.emit()
+            self._announce_selection()
+
+        self._refresher.run(lambda: _load(folder), take_up)
+
+    def close(self) -> None:
+        self.jobs.cancel_all()
+        self._loader.stop()
+        self._refresher.stop()
+        self._close_project()
+
+    def change_query(self, **changes: object) -> None:
+        """A new order starts from its top. A new filter stays on the image if that passes it."""
+        query = replace(self.query, **changes)  # type: ignore[arg-type]
+        staying = self.current if query.order == self.query.order else None
+        self.query = query
+        self._select(staying, keep_anyway=False)
+        self._announce_selection()
+
+    def go_to(self, place: int) -> None:
+        place = max(0, min(place, len(self.selection) - 1))
+        if place != self.place:
+            self.place = place
+            self.current_changed.emit()
+
+    def sheet(self, image: int) -> Sheet:
+        findings = self.project.decisions.findings(image)
+        if self.run is None:
+            return Sheet(image, findings, {}, 1, None)
+        return Sheet(image, findings, self.run.scores.of_image(image), self.run.threshold, self.run.record.run)
+
+    def apply(self, edit: Edit) -> bool:
+        """False if it could not be saved, and then nothing on screen changes."""
+        return self._change(lambda: self.history.apply(edit, self.reader))
+
+    def undo(self) -> None:
+        self._change(self.history.undo)
+
+    def redo(self) -> None:
+        self._change(self.history.redo)
+
+    def add_concept(self, text: str) -> int | None:
+        added: list[int] = []
+        self._attempt(lambda: added.append(self.project.add_concept(text)), "The concept was not saved.")
+        return added[0] if added else None
+
+    def _change(self, step: Callable[[], Edit]) -> bool:
+        edits: list[Edit] = []
+        if not self._attempt(lambda: edits.append(step()), "That was not saved."):
+            return False
+        image = edits[0].image
+        self.statuses[image] = self.project.decisions.findings(image).status
+        if image != self.current:
+            self._bring_into_view(image)
+            self._announce_selection()
+        self.edited.emit(edits[0])
+        return True
+
+    def _attempt(self, step: Callable[[], object], consequence: str) -> bool:
+        try:
+            step()
+        except Exception as error:
+            if (cause := explain(error)) is None:
+                raise
+            self.warned.emit(f"{consequence} {cause}")
+            return False
+        return True
+
+    def _adopt(self, loaded: _Loaded) -> None:
+        self.project, self.run, self.suggestions = loaded.project, loaded.run, loaded.suggestions
+        self.project.reload_concepts()  # one may have been added while the rest was loading
+        self.statuses = self.project.statuses()
+        self.is_open = True
+        if loaded.problem:
+            self.warned.emit(loaded.problem)
+
+    def _select(self, staying: int | None, keep_anyway: bool) -> None:
+        self.selection = select_images(self.project, self.run, self.suggestions, self.query)
+        self.place = 0
+        if staying is not None and (keep_anyway or staying in self.selection):
+            self._bring_into_view(staying)
+
+    def _bring_into_view(self, image: int) -> None:
+        if image not in self.selection:
+            self.selection = np.insert(self.selection, self.place, image)
+        self.place = int(np.argmax(self.selection == image))
+
+    def _announce_selection(self) -> None:
+        self.selection_changed.emit()
+        self.current_changed.emit()
+
+    def _save_position(self) -> None:
+        self._position_timer.stop()
+        with suppress(sqlite3.OperationalError):  # a read-only project can still be looked through
+            self.project.settings.update(position={"image": self.current, "query": vars(self.query)})
+
+    def _close_project(self) -> None:
+        if self.is_open:
+            self._save_position()
+            self.project.close()
+            self.is_open = False
