@@ -29,6 +29,7 @@ class ConceptBox(QLineEdit):
         popup = self._completer.popup()
         assert popup is not None
         self.popup = popup
+        self.popup.setObjectName("choices")
         self.popup.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.popup.clicked.connect(self._choose)
         self.textEdited.connect(self._offer)

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 from PySide6.QtCore import Qt
@@ -35,7 +36,7 @@ def apply_theme(application: QApplication) -> None:
     resources = files("ccd_resources")
     application.setStyle("Fusion")
     application.styleHints().setColorScheme(Qt.ColorScheme.Dark)
-    palette = QPalette(QColor(COLOURS.raised), QColor(COLOURS.window))
+    palette = QPalette(QColor(COLOURS.panel), QColor(COLOURS.window))
     role = QPalette.ColorRole
     for roles, colour in [
         ((role.WindowText, role.Text, role.ButtonText, role.HighlightedText), COLOURS.text),
@@ -50,5 +51,6 @@ def apply_theme(application: QApplication) -> None:
     for each in (role.WindowText, role.Text, role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(COLOURS.faint))
     application.setPalette(palette)
-    application.setStyleSheet(Template((resources / "style.qss").read_text("utf-8")).substitute(asdict(COLOURS)))
+    sheet = Template((resources / "style.qss").read_text("utf-8"))
+    application.setStyleSheet(sheet.substitute(asdict(COLOURS), icons=Path(str(resources / "icons")).as_posix()))
     application.setWindowIcon(QIcon(str(resources / "icons" / "ccd.svg")))

@@ -1,5 +1,6 @@
 """The `ccd` command. Each command imports what it needs, so that the light ones start quickly."""
 
+import io
 import json
 import sys
 from dataclasses import asdict
@@ -213,6 +214,8 @@ def features(
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every name
     try:
         return app(arguments or ["--help"], prog_name="ccd", standalone_mode=False) or 0
     except typer.TyperException as error:

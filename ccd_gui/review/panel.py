@@ -49,6 +49,7 @@ class DecisionPanel(QWidget):
         session.run_changed.connect(self._take_up_first_run)
         session.current_changed.connect(self._follow_current)
         session.edited.connect(self._show_edit)
+        session.jobs.changed.connect(self._show_advice)
 
     @property
     def can_decide(self) -> bool:
@@ -115,6 +116,7 @@ class DecisionPanel(QWidget):
         self._present()
         if is_new:
             self.rows.setCurrentRow(0)
+            self.changed.emit()
 
     def _show_edit(self, edit: Edit) -> None:
         assert self.sheet is not None and self.sheet.image == edit.image
@@ -129,11 +131,16 @@ class DecisionPanel(QWidget):
         images = session.project.images
         self.title.setText(images.ids[sheet.image] if sheet else "No image")
         self.status.setText(f"{images.splits[sheet.image].capitalize()} split · {_status_text(sheet)}" if sheet else "")
-        self.advice.setText(self._advice(sheet) if sheet else "")
+        self._show_advice()
+
+    def _show_advice(self) -> None:
+        self.advice.setText(self._advice(self.sheet) if self.sheet else "")
         self.advice.setVisible(bool(self.advice.text()))
 
     def _advice(self, sheet: Sheet) -> str:
         run = self._session.run
+        if run is None and self._session.jobs.is_running("train"):
+            return "Suggestions will appear when training ends. You can review meanwhile."
         if run is None:
             return "No suggestions yet. Once some images have labels, choose Train detector."
         if sheet.run != run.record.run:

@@ -88,7 +88,9 @@ class Viewer(QWidget):
             painter.drawImage(area, self._without_aliasing(self.picture, area))
             scale = area.width() * self.devicePixelRatioF() / self.picture.width()
             corner = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignLeft
-            painter.drawText(inside, corner, f"{self.picture.width()} × {self.picture.height()} · {scale:.0%}")
+            caption = f"{self.picture.width()} × {self.picture.height()} · {scale:.0%}"
+            painter.fillRect(painter.boundingRect(inside, corner, caption).adjusted(-4, -1, 4, 1), QColor(0, 0, 0, 190))
+            painter.drawText(inside, corner, caption)
 
     def _without_aliasing(self, picture: QImage, area: QRectF) -> QImage:
         """The painter samples four pixels, so under half size it would drop fine lines. Scaling averages them all."""

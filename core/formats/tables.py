@@ -66,7 +66,7 @@ def parse_table(path: Path, data: bytes) -> Table:
     match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252", locale.getencoding()], threshold=1).best()
     if match is None:
         raise UserError(f"{path} is not text in an encoding that CCD knows. Save it as CSV in UTF-8.")
-    text = str(match).removeprefix("\ufeff")
+    text = str(match).removeprefix("\ufeff").replace("\0", "")
     separator = _find_separator(text)
     return Table(path, _tidy(_text_rows(path, text, separator)), separator)
 
@@ -107,6 +107,6 @@ def _tidy(rows: Iterable[Row]) -> list[Row]:
     kept = []
     for line, raw_cells in rows:
         cells = [cell[1:] if cell.startswith(_GUARDED_STARTS) else cell for cell in map(str.strip, raw_cells)]
-        if any(cells):
+        if any(cells) and not cells[0].startswith("```"):  # a table pasted from a chat keeps its fence
             kept.append(Row(line, cells))
     return kept

@@ -8,48 +8,56 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-# Weights of: the estimate, its logarithm, the concept's log frequency, and 1. These leave an estimate about as it is,
-# and the fit is pulled toward them, which keeps it sane on a handful of images.
-_NEUTRAL = np.array([3.0, 1.0, 0.0, -0.9])
-_FLOOR = 0.02
+# The curve is straight between these estimates. The neutral log-odds leave an estimate about as it is, and the fit is
+# pulled toward them, which keeps it sane on a handful of images.
+_KNOTS = np.array([-2, 0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.55, 0.8, 1.1, 3])
+_NEUTRAL = np.array([-12, -5.5, -4.5, -3.5, -2.2, -1.4, -0.6, 0.2, 1.4, 3.5, 8])
+_LEAST_RISE = 0.02
+_EASY_BELOW = 0.01
 _EASY_NEGATIVES_KEPT = 1 / 16
+_MOST_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
 class Calibration:
     """One rising curve for all concepts, shifted by how common each is. Most are too rare for a curve of their own."""
 
-    weights: np.ndarray
-    log_frequencies: np.ndarray
+    log_odds: np.ndarray
+    shifts: np.ndarray
 
     @classmethod
     def fit(cls, blocks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]], frequencies: np.ndarray) -> Self:
-        """Blocks are (estimates, present, known), each images × concepts, for images that the head has not seen."""
-        log_frequencies = np.log(frequencies).astype(np.float32)
-        random = np.random.default_rng(0)
-        samples = []
-        for estimates, present, known in blocks:
-            easy = (estimates < _FLOOR) & ~present
-            rows, columns = np.nonzero(known & (~easy | (random.random(easy.shape, np.float32) < _EASY_NEGATIVES_KEPT)))
-            value = estimates[rows, columns]
-            weight = np.where(easy[rows, columns], 1 / _EASY_NEGATIVES_KEPT, 1)
-            terms = [value, _logarithm(value), log_frequencies[columns], np.ones_like(value)]
-            samples.append(np.stack([*terms, present[rows, columns], weight]))
-        *_, target, weight = table = np.concatenate(samples, axis=1)
+        """Blocks are (estimates, present, known), each images × concepts, for images that the head has not seen.
 
-        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            logits, offset = weights @ table[:4], weights - _NEUTRAL
+        They are read only until there is enough, so they should come in no particular order.
+        """
+        commonness = np.log(frequencies) - np.average(np.log(frequencies), weights=frequencies)
+        estimates, concepts, target, weight = _sample(blocks)
+        climbed = np.clip((estimates[:, None] - _KNOTS[:-1]) / np.diff(_KNOTS), 0, 1)
+        terms = np.column_stack([np.ones(len(target)), climbed, commonness[concepts]])
+        neutral = np.array([_NEUTRAL[0], *np.diff(_NEUTRAL), 0])
+
+        def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            logits, offset = terms @ parameters, parameters - neutral
             value = weight @ (np.logaddexp(0, logits) - target * logits) + offset @ offset / 2
-            return value, table[:4] @ (weight * (expit(logits) - target)) + offset
+            return value, (weight * (expit(logits) - target)) @ terms + offset
 
-        rising = [(0.1, None), (0, None), (None, None), (None, None)]
-        return cls(minimize(loss, _NEUTRAL, jac=True, bounds=rising).x.astype(np.float32), log_frequencies)
+        rising = [(None, None), *[(_LEAST_RISE, None)] * climbed.shape[1], (None, None)]
+        best = minimize(loss, neutral, jac=True, bounds=rising, tol=1e-7).x
+        return cls(np.cumsum(best[:-1]), (best[-1] * commonness).astype(np.float32))
 
     def __call__(self, estimates: np.ndarray) -> np.ndarray:
-        slope, log_slope, frequency_slope, offset = self.weights
-        shifts = frequency_slope * self.log_frequencies + offset
-        return expit(slope * estimates + log_slope * _logarithm(estimates) + shifts)
+        return expit(np.interp(estimates, _KNOTS, self.log_odds).astype(np.float32) + self.shifts)
 
 
-def _logarithm(estimates: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(estimates, 0) + np.float32(_FLOOR))
+def _sample(blocks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> list[np.ndarray]:
+    """Each cell's estimate, concept, label and weight. Most cells are plain negatives, so a few stand for the rest."""
+    random = np.random.default_rng(0)
+    samples = []
+    for estimates, present, known in blocks:
+        easy = (estimates < _EASY_BELOW) & ~present
+        cells = np.nonzero(known & (~easy | (random.random(easy.shape, np.float32) < _EASY_NEGATIVES_KEPT)))
+        samples.append((estimates[cells], cells[1], present[cells], np.where(easy[cells], 1 / _EASY_NEGATIVES_KEPT, 1)))
+        if sum(len(sample[0]) for sample in samples) > _MOST_CELLS:
+            break
+    return [np.concatenate(column) for column in zip(*samples, strict=True)]

@@ -42,7 +42,8 @@ def fit_ridge(
     """Also returns scores for the training images, each from a fit without that image and the rest of its group."""
     complete = np.flatnonzero(training.truth.complete)
     standardiser = Standardiser.fit(features, training.images[complete])
-    chosen = np.sort(np.random.default_rng(bench.seed).permutation(complete)[: settings.landmarks])
+    shuffled = np.random.default_rng(bench.seed).permutation(complete)
+    chosen = np.sort(shuffled[: settings.landmarks])
     others = np.setdiff1d(np.arange(len(training)), chosen)
     batches = _whole_group_batches(training.groups)
     bench.progress.begin("Fitting the head", 3 * len(training))
@@ -67,7 +68,7 @@ def fit_ridge(
         bench.progress.advance(len(rows))
 
     frequencies = training.truth.present.sum(axis=0) / len(training)
-    blocks = ((estimates[rows], *training.truth.dense(rows)) for rows in in_blocks(complete))
+    blocks = ((estimates[rows], *training.truth.dense(rows)) for rows in in_blocks(shuffled))
     calibration = Calibration.fit(blocks, frequencies)
     for rows in batches:
         estimates[rows] = calibration(estimates[rows])

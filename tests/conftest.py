@@ -1,0 +1,45 @@
+import json
+import os
+
+import pytest
+from hypothesis import settings
+
+from core import cli
+from core.jobs.progress import Progress
+from core.phantoms import write_phantoms
+from core.splits import Split
+from tests.support import write_tiny_dinov2
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def phantoms(tmp_path_factory):
+    """Shared by all tests: copy it before changing it."""
+    folder = tmp_path_factory.mktemp("data") / "phantoms"
+    write_phantoms(folder, {Split.TRAIN: 120, Split.VALID: 40, Split.TEST: 16}, Progress())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tmp_path_factory):
+    return write_tiny_dinov2(tmp_path_factory.mktemp("weights"))
+
+
+@pytest.fixture
+def ccd(capsys):
+    """Runs a command and returns its JSON. With `fails`, returns the one line that it must end with."""
+
+    def run(*arguments, fails=False):
+        capsys.readouterr()
+        status = cli.main([*map(str, arguments), "--json"])
+        output, errors = capsys.readouterr()
+        assert bool(status) == fails, errors
+        if fails:
+            assert errors.splitlines()[-1].startswith("ccd: ")
+            return errors.splitlines()[-1]
+        return json.loads(output)
+
+    return run
