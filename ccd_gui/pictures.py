@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
+from PIL import Image
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QImage
 
@@ -20,7 +21,7 @@ def _decode(path: Path, side: int | None) -> Picture:
     except UnreadableImage as error:
         return str(error)
     if side:
-        image.thumbnail((side, side))
+        image.thumbnail((side, side), Image.Resampling.BILINEAR)
     layout = QImage.Format.Format_Grayscale8 if image.mode == "L" else QImage.Format.Format_RGB888
     data = image.tobytes()
     # Converting copies the pixels out of `data`, into the format that Qt paints fastest.
@@ -33,13 +34,13 @@ class Pictures(QObject):
     arrived = Signal(Path)
     _decoded = Signal(Path, object)
 
-    def __init__(self, parent: QObject, megabytes: int, side: int | None = None) -> None:
+    def __init__(self, parent: QObject, megabytes: int, threads: int, side: int | None = None) -> None:
         super().__init__(parent)
         self._side = side
         self._room = megabytes * 1_000_000
         self._kept: OrderedDict[Path, Picture] = OrderedDict()
         self._pending: dict[Path, Future] = {}
-        self._pool = ThreadPoolExecutor(2)
+        self._pool = ThreadPoolExecutor(threads)
         self._decoded.connect(self._keep, Qt.ConnectionType.QueuedConnection)
 
     def want(self, paths: Sequence[Path]) -> None:

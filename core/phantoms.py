@@ -65,14 +65,14 @@ def _chest(random: np.random.Generator) -> _Canvas:
         lungs * np.clip((0.55 + 0.6 * (np.abs(c.x) - 0.35) ** 2 - c.y) * 20, 0, 1), 0.17 + ribs + 0.025 * c.texture(2)
     )
     c.paint(c.ellipse(0, 0, 0.06, 1.1, 0.04), 0.74 + 0.04 * np.sin(45 * c.y))
-    heart = random.uniform(0.36, 0.48) if c.has("Enlarged heart", 0.3) else random.uniform(0.2, 0.3)
+    heart = random.uniform(0.3, 0.46) if c.has("Enlarged heart", 0.3) else random.uniform(0.2, 0.33)
     c.paint(c.ellipse(0.09, 0.3, heart, 0.2 + heart / 3, 0.06), 0.72)
     if c.has("Pleural effusion", 0.3):
         level = np.clip((c.y - random.uniform(-0.15, 0.25) + 0.8 * c.x**2 - 0.2) * 9, 0, 1)
         c.paint(lungs * level * (c.x * random.choice([-1, 1]) > 0), 0.68)
     if c.has("Lung nodule", 0.3):
-        radius = random.uniform(0.04, 0.1)
-        c.paint(c.ellipse(random.choice([-0.4, 0.42]), random.uniform(-0.45, -0.05), radius, radius, 0.03), 0.58)
+        radius = random.uniform(0.015, 0.07)
+        c.paint(c.ellipse(random.choice([-0.4, 0.42]), random.uniform(-0.45, -0.05), radius, radius, 0.03), 0.42)
     if c.has("Pacemaker", 0.25):
         c.paint(np.exp(-(((np.hypot(c.x - 0.42, c.y + 0.02) - 0.46) / 0.008) ** 2)) * (c.x < 0.42) * (c.y < 0.35), 1)
         c.paint(c.ellipse(0.52, -0.46, 0.13, 0.1, 0.01), 1)
@@ -89,12 +89,12 @@ def _head(random: np.random.Generator) -> _Canvas:
     c.paint(brain * np.exp(-((c.x / 0.008) ** 2)), 0.58)
     if c.has("Infarct", 0.3):
         wedge = c.ellipse(random.choice([-0.5, 0.5]), random.uniform(-0.3, 0.3), 0.26, 0.3, 0.12)
-        c.paint(brain * wedge, random.uniform(0.25, 0.36))
-    ventricle = random.uniform(0.11, 0.16) if c.has("Enlarged ventricles", 0.3) else random.uniform(0.035, 0.07)
+        c.paint(brain * wedge, random.uniform(0.33, 0.43))
+    ventricle = random.uniform(0.075, 0.15) if c.has("Enlarged ventricles", 0.3) else random.uniform(0.035, 0.09)
     for side in (-1, 1):
         c.paint(c.ellipse(side * (0.03 + ventricle + 0.5 * c.y**2), 0, ventricle, 0.24 + ventricle), 0.12)
     if c.has("Haemorrhage", 0.35):
-        size = random.uniform(0.07, 0.18)
+        size = random.uniform(0.03, 0.16)
         bleed = c.ellipse(random.choice([-0.38, 0.38]), random.uniform(-0.4, 0.4), size, size * 1.3, 0.08)
         c.paint(brain * np.clip(bleed * (2 + 0.6 * c.texture(4)) - 0.4, 0, 1), 0.85)
     return c
@@ -105,7 +105,7 @@ def _ultrasound(random: np.random.Generator) -> _Canvas:
     depth, angle = np.hypot(c.x, c.y + 1.2), np.arctan2(c.x, c.y + 1.2)
     c.values += 0.55 - 0.1 * depth + 0.05 * c.texture(9) + 0.15 * np.sin(50 * depth) * (depth < 0.7)
     if c.has("Cyst", 0.4):
-        radius = random.uniform(0.09, 0.24)
+        radius = random.uniform(0.03, 0.2)
         c.paint(c.ellipse(random.uniform(-0.3, 0.3), random.uniform(-0.1, 0.4), radius * 1.2, radius), 0.04)
     if c.has("Stone with shadow", 0.35):
         x, y, size = random.uniform(-0.3, 0.3), random.uniform(-0.35, 0.1), random.uniform(0.05, 0.11)
@@ -124,7 +124,7 @@ def draw_phantom(random: np.random.Generator) -> tuple[Image.Image, list[str]]:
     canvas = _BODIES[random.choice(len(_BODIES), p=[0.4, 0.35, 0.25])](random)
     values = canvas.values * random.uniform(0.9, 1.1) + 0.012 * random.standard_normal((SIDE, SIDE))
     picture = Image.fromarray((np.clip(values, 0, 1) * 255).astype(np.uint8))
-    ImageDraw.Draw(picture).text((4, SIDE - 15), "SYNTHETIC", fill=200)
+    ImageDraw.Draw(picture).text((4, 2), "SYNTHETIC", fill=200)
     return picture, canvas.findings
 
 

@@ -1,6 +1,8 @@
 """The thumbnail grid. It paints only what is in view; Qt's item views lay out every item first."""
 
-from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, QSize, Qt
+import os
+
+from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, QSize, Qt, QTimer
 from PySide6.QtGui import QColor, QHelpEvent, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
@@ -14,7 +16,8 @@ from core.review import Status
 
 _NARROWEST_TILE = 104
 _GAP = 4
-_THUMBNAIL_SIDE = 256  # sharp at double density
+_THUMBNAIL_SIDE = 128
+_REPAINT_AFTER_MS = 30
 
 
 class ThumbnailGrid(QAbstractScrollArea):
@@ -22,11 +25,15 @@ class ThumbnailGrid(QAbstractScrollArea):
         super().__init__()
         self.setAccessibleName("Thumbnails")
         self._session = session
-        self.thumbnails = Pictures(self, megabytes=150, side=_THUMBNAIL_SIDE)
+        side = round(_THUMBNAIL_SIDE * self.devicePixelRatioF())
+        # Cores are left for the window and for the image that the reader is waiting for.
+        self.thumbnails = Pictures(self, megabytes=150, threads=max(1, min((os.cpu_count() or 1) - 2, 4)), side=side)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setMinimumWidth(_NARROWEST_TILE + 20)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
-        self.thumbnails.arrived.connect(self._repaint)
+        arrivals = QTimer(self, singleShot=True, interval=_REPAINT_AFTER_MS)  # one repaint for many thumbnails
+        arrivals.timeout.connect(self._repaint)
+        self.thumbnails.arrived.connect(lambda: None if arrivals.isActive() else arrivals.start())
         session.edited.connect(self._repaint)
         session.selection_changed.connect(self._fit_scroll_bar)
         session.current_changed.connect(self._show_current)

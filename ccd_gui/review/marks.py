@@ -1,7 +1,9 @@
 """The signs for present, absent and unsure. They are drawn, so they look alike in every font and at every density."""
 
+import functools
+
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen
+from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from ccd_gui.theme import COLOURS
 from core.labels import State
@@ -19,10 +21,22 @@ _STROKES = {
 
 
 def draw_mark(painter: QPainter, box: QRectF, state: State, ink: str, fill: str | None, border: str | None) -> None:
-    painter.setPen(QColor(border) if border else Qt.GlobalColor.transparent)
-    painter.setBrush(QColor(fill) if fill else Qt.GlobalColor.transparent)
-    painter.drawRoundedRect(box.adjusted(0.5, 0.5, -0.5, -0.5), 4, 4)
-    round_ends = Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin
-    painter.setPen(QPen(QColor(ink), box.width() / 10, *round_ends))
-    for stroke in _STROKES[state]:
-        painter.drawPolyline([box.topLeft() + QPointF(x * box.width(), y * box.height()) for x, y in stroke])
+    painter.drawImage(box, _mark(box.width(), painter.device().devicePixelRatioF(), state, ink, fill, border))
+
+
+@functools.cache
+def _mark(side: float, density: float, state: State, ink: str, fill: str | None, border: str | None) -> QImage:
+    """Dozens are on screen at once, and drawing each anew took a third of the time to the next image."""
+    image = QImage(round(side * density), round(side * density), QImage.Format.Format_ARGB32_Premultiplied)
+    image.setDevicePixelRatio(density)
+    image.fill(Qt.GlobalColor.transparent)
+    with QPainter(image) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QColor(border) if border else Qt.GlobalColor.transparent)
+        painter.setBrush(QColor(fill) if fill else Qt.GlobalColor.transparent)
+        painter.drawRoundedRect(QRectF(0.5, 0.5, side - 1, side - 1), 4, 4)
+        round_ends = Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin
+        painter.setPen(QPen(QColor(ink), side / 10, *round_ends))
+        for stroke in _STROKES[state]:
+            painter.drawPolyline([QPointF(x, y) * side for x, y in stroke])
+    return image

@@ -28,7 +28,7 @@ class ReviewWorkspace(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._pictures = Pictures(self, megabytes=400)
+        self._pictures = Pictures(self, megabytes=400, threads=2)
         self._path: Path | None = None
         self.filters = FilterBar(session)
         self.grid = ThumbnailGrid(session)

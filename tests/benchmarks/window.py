@@ -15,7 +15,7 @@ STARTS, PRESSES = 5, 500
 
 
 def drive(folder, launched_at, presses):
-    from PySide6.QtCore import QSettings, Qt
+    from PySide6.QtCore import QEvent, QSettings, Qt
     from PySide6.QtTest import QTest
     from PySide6.QtWidgets import QApplication
 
@@ -35,7 +35,7 @@ def drive(folder, launched_at, presses):
         while not panel.can_decide:
             time.sleep(0.001)
             application.processEvents()
-        window.repaint()
+        application.sendPostedEvents(None, QEvent.Type.UpdateRequest)
 
     paint_image()
     times = {"start to the first image": [time.time() - launched_at]}
