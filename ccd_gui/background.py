@@ -2,30 +2,47 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from core.errors import explain
+
+Result = TypeVar("Result")
+
 
 class Latest(QObject):
-    """Delivers only the newest request's outcome, on the window's thread."""
+    """Delivers only the newest request's outcome, on the window's thread. A failure's cause goes to `failed`."""
 
+    failed = Signal(str)
     _done = Signal(int, object, object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        self.is_busy = False
         self._pool = ThreadPoolExecutor(1)
         self._generation = 0
         self._done.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
-    def run(self, work: Callable[[], Any], then: Callable[[Future], None]) -> None:
+    def run(self, work: Callable[[], Result], then: Callable[[Result], object]) -> None:
         generation = self._generation = self._generation + 1
-        self._pool.submit(work).add_done_callback(lambda future: self._done.emit(generation, future, then))
+        self.is_busy = True
+        future = self._pool.submit(lambda: work() if generation == self._generation else None)
+        future.add_done_callback(lambda future: self._done.emit(generation, future, then))
+
+    def forget(self) -> None:
+        self._generation += 1
+        self.is_busy = False
 
     def stop(self) -> None:
-        self._generation += 1
+        self.forget()
         self._pool.shutdown(cancel_futures=True)
 
-    def _deliver(self, generation: int, future: Future, then: Callable[[Future], None]) -> None:
-        if generation == self._generation:
-            then(future)
+    def _deliver(self, generation: int, future: Future, then: Callable[[Any], object]) -> None:
+        if generation != self._generation:
+            return
+        self.is_busy = False
+        if (error := future.exception()) and (cause := explain(error)):
+            self.failed.emit(cause)
+        else:
+            then(future.result())

@@ -1,5 +1,6 @@
 """Exports from the window."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,14 @@ from ccd_gui.session import Session
 from core.text import counted
 
 
-def choose_target(parent: QWidget, title: str, file_name: str) -> Path | None:
+def choose_target(parent: QWidget, title: str, file_name: str, other_suffixes: Sequence[str] = ()) -> Path | None:
     """Asks where to save, starting where the last export went."""
-    suffix = Path(file_name).suffix
+    suffixes = dict.fromkeys([Path(file_name).suffix, *other_suffixes])
     folder = str(QSettings().value("export_folder", str(user_documents_path())))
-    dialog = QFileDialog(parent, title, folder, f"*{suffix};;All files (*)")
+    dialog = QFileDialog(parent, title, folder, ";;".join([*(f"*{suffix}" for suffix in suffixes), "All files (*)"]))
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(suffix)
+    dialog.setDefaultSuffix(Path(file_name).suffix)
+    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(chosen[1:]) if chosen[0] == "*" else None)
     dialog.selectFile(file_name)
     dialog.finished.connect(dialog.deleteLater)
     if not dialog.exec():
@@ -25,6 +27,11 @@ def choose_target(parent: QWidget, title: str, file_name: str) -> Path | None:
     target = Path(dialog.selectedFiles()[0])
     QSettings().setValue("export_folder", str(target.parent))
     return target
+
+
+def choose_file(parent: QWidget, title: str, patterns: str) -> Path | None:
+    chosen = QFileDialog.getOpenFileName(parent, title, "", f"{patterns};;All files (*)")[0]
+    return Path(chosen) if chosen else None
 
 
 class Exporting:
@@ -52,10 +59,7 @@ class Exporting:
 
     def _export(self, file_name: str, format_name: str, **choices: str) -> None:
         if target := choose_target(self._window, "Export", file_name):
-            project = str(self._session.project.folder)
-            job = self._session.jobs.start(
-                "Exporting", "export", project=project, target=str(target), format_name=format_name, **choices
-            )
+            job = self._session.start_job("Exporting", "export", target=str(target), format_name=format_name, **choices)
             job.succeeded.connect(self._report)
             job.failed.connect(self._session.warned)
 

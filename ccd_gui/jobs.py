@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import QObject, QProcess, Signal
 
 from core.jobs.messages import Failed, Finished, decode
-from core.jobs.progress import DeviceInUse, Notice, Step
+from core.jobs.progress import DeviceInUse, Epoch, Notice, Picture, Step
 
 _KILLED = 9
 _OUTPUT_KEPT = 20_000
@@ -20,6 +20,8 @@ class Job(QObject):
     stepped = Signal(Step)
     noticed = Signal(str)
     device_found = Signal(str)
+    learnt = Signal(object)
+    """An Epoch or a Picture."""
     succeeded = Signal(object)
     failed = Signal(str)
     ended = Signal()
@@ -30,7 +32,8 @@ class Job(QObject):
         self.task = task
         self.notices: list[str] = []
         self._outcome: Finished | Failed | None = None
-        self._cancelled = False
+        self.is_cancelled = False
+        self.history: list[Epoch | Picture] = []
         self._output = b""
         self.process = QProcess(self)
         self.process.readyReadStandardOutput.connect(self._read_messages)
@@ -44,8 +47,16 @@ class Job(QObject):
         self.process.start(sys.executable, ["-P", "-m", "core.jobs.worker"])
         self.process.write(self._request)
 
+    @property
+    def has_crashed(self) -> bool:
+        """Once it has ended."""
+        return self._outcome is None and not self.is_cancelled
+
+    def stop_at_best_epoch(self) -> None:
+        self.process.write(b"stop\n")
+
     def cancel(self) -> None:
-        self._cancelled = True
+        self.is_cancelled = True
         self.process.kill()
 
     def _read_messages(self) -> None:
@@ -58,6 +69,9 @@ class Job(QObject):
                     self.noticed.emit(text)
                 case DeviceInUse(text):
                     self.device_found.emit(text)
+                case Epoch() | Picture():
+                    self.history.append(message)
+                    self.learnt.emit(message)
                 case _:
                     self._outcome = message
 
@@ -74,7 +88,7 @@ class Job(QObject):
         outcome = self._outcome or Failed(_sudden_end(exit_code), self._output.decode(errors="replace"))
         if isinstance(outcome, Finished):
             self.succeeded.emit(outcome.result)
-        elif not self._cancelled:
+        elif not self.is_cancelled:
             logging.getLogger(__name__).error("%s: %s\n%s", self.title, outcome.message, outcome.details)
             self.failed.emit(outcome.message)
         self.ended.emit()

@@ -4,21 +4,23 @@ from functools import partial
 
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QFrame, QMainWindow, QMenu, QStackedWidget, QTabBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
 
 from ccd_gui.actions import Command, Commands
+from ccd_gui.background import Latest
 from ccd_gui.banner import Banner
 from ccd_gui.dialogs.reports import show_shortcuts, show_text
 from ccd_gui.exporting import Exporting
 from ccd_gui.failures import log_path
 from ccd_gui.job_strip import JobStrip
 from ccd_gui.opening import Opening, recent_projects
-from ccd_gui.review.workspace import ReviewWorkspace
+from ccd_gui.pictures import Pictures
 from ccd_gui.session import Session
 from ccd_gui.status import StatusBar
-from ccd_gui.training import Training, weights_folder
+from ccd_gui.training import weights_folder
 from ccd_gui.welcome import Welcome
 from ccd_gui.widgets import ShortLabel, ask, button, row
+from ccd_gui.workspace_tabs import WorkspaceTabs
 from core.overview import describe
 
 
@@ -27,27 +29,22 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.setWindowTitle("CCD")
         session = self.session = Session(self)
-        self.training = Training(self, session)
-        self.opening = Opening(self, session, self.training.start)
+        self.opening = Opening(self, session)
         self.exporting = Exporting(self, session)
-        self.review = ReviewWorkspace(session)
         self.banner = Banner()
-        self.status = StatusBar(session, self.training.find_device)
+        self.status = StatusBar(session)
         self.commands = Commands(self)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(Welcome(self.opening))
+        self.tabs = WorkspaceTabs(session, self.commands, self._pages)
 
-        self.tabs = QTabBar(drawBase=False)
-        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.tabs.addTab("Review")
         self.run_summary = ShortLabel("muted")
-        self.train_button = button("Train detector", self.training.start, "primary")
+        self.train_button = button("Train detector", session.training.start_default, "primary")
         self.train_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._header = QFrame()
         self._header.setObjectName("header")
         self._header.hide()
         self._header.setLayout(row(self.tabs, None, self.run_summary, self.train_button, margins=(0, 0, 8, 0)))
-        self._pages = QStackedWidget()
-        self._pages.addWidget(Welcome(self.opening))
-        self._pages.addWidget(self.review)
         self.setCentralWidget(central := QWidget())
         layout = QVBoxLayout(central)
         layout.setSpacing(0)
@@ -56,13 +53,15 @@ class MainWindow(QMainWindow):
             layout.addWidget(widget, stretch=widget is self._pages)
         self.setStatusBar(self.status)
         self._add_menus()
+        self.tabs.workspace("Review")
 
         session.told.connect(self.banner.tell)
         session.warned.connect(self.banner.warn)
         session.opened.connect(self._show_project)
         for signal in (session.opened, session.run_changed, session.edited, session.told, session.jobs.changed):
             signal.connect(self._refresh)
-        self.review.commands_changed.connect(self.commands.refresh)
+        session.training.changed.connect(self._refresh)
+        session.abilities_changed.connect(self.commands.refresh)
         self._refresh()
         self.resize(1340, 720)
         if geometry := QSettings().value("geometry"):
@@ -70,10 +69,10 @@ class MainWindow(QMainWindow):
 
     def _add_menus(self) -> None:
         session, add = self.session, self.commands.add
-        file, edit, review, view, detector, help_menu = (
-            self.menuBar().addMenu(title) for title in ("&File", "&Edit", "&Review", "&View", "&Detector", "&Help")
-        )
-        opening, exporting, training = self.opening, self.exporting, self.training
+        file, edit = (self.menuBar().addMenu(title) for title in ("&File", "&Edit"))
+        self.tabs.add_menus(self.menuBar())
+        help_menu = self.menuBar().addMenu("&Help")
+        opening, exporting, training = self.opening, self.exporting, session.training
         in_project = partial(Command, enabled=lambda: session.is_open)
         reviewed = partial(Command, enabled=lambda: session.is_open and bool(session.statuses.any()))
         add(
@@ -112,21 +111,22 @@ class MainWindow(QMainWindow):
                 Command("Reader's &name…", self.status.ask_reader_name),
             ],
         )
-        self.review.add_commands(self.commands, review, view)
         add(
-            detector,
+            self.tabs.menus["Detectors"],
             [
-                Command("&Train the default detector", training.start, ["Ctrl+T"], lambda: training.can_start),
+                Command("&Train the default detector", training.start_default, ["Ctrl+T"], lambda: training.is_idle),
+                Command("&Resume training", training.resume, (), lambda: training.can_resume),
                 None,
-                Command("Use weights from a &folder…", training.choose_weights),
+                Command("Use weights from a &folder…", lambda: training.choose_weights(self)),
                 Command("Use weights from &Hugging Face", training.use_hub_weights, (), lambda: bool(weights_folder())),
-                Command("Check for a &GPU", training.find_device),
+                Command("Check for a G&PU", training.find_device),
+                None,
             ],
         )
         add(
             help_menu,
             [
-                Command("&Keys", lambda: show_shortcuts(self, self.commands.shortcuts()), ["F1"]),
+                Command("&Keys", self._show_keys, ["F1"]),
                 Command("Open &log", self._show_log),
             ],
         )
@@ -135,6 +135,10 @@ class MainWindow(QMainWindow):
         menu.clear()
         for project, _ in recent_projects():
             menu.addAction(str(project).replace("&", "&&"), partial(self.opening.open, project))
+
+    def _show_keys(self) -> None:
+        self.tabs.build_all()
+        show_shortcuts(self, self.commands.shortcuts())
 
     def _show_details(self) -> None:
         show_text(self, "Project details", describe(self.session.project).as_text())
@@ -146,12 +150,11 @@ class MainWindow(QMainWindow):
     def _show_project(self) -> None:
         self.setWindowTitle(f"{self.session.project.folder.name} – CCD")
         self._header.show()
-        self._pages.setCurrentWidget(self.review)
-        self.review.setFocus()
+        self.tabs.show_workspace("Review")
 
     def _refresh(self) -> None:
         self.commands.refresh()
-        self.train_button.setEnabled(self.training.can_start)
+        self.train_button.setEnabled(self.session.training.is_idle)
         run = self.session.run
         summary = "No detector yet"
         if run:
@@ -167,4 +170,7 @@ class MainWindow(QMainWindow):
             return
         QSettings().setValue("geometry", self.saveGeometry())
         self.session.close()
-        self.review.shut_down()
+        for thread in self.findChildren(Latest):
+            thread.stop()
+        for pictures in self.findChildren(Pictures):
+            pictures.stop()

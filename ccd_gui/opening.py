@@ -1,7 +1,6 @@
 """The ways to a project: a folder of images, an existing project, or the demo."""
 
 import itertools
-from collections.abc import Callable
 from pathlib import Path
 
 from platformdirs import user_data_path, user_documents_path
@@ -25,10 +24,9 @@ def recent_projects() -> list[tuple[Path, Path]]:
 
 
 class Opening:
-    def __init__(self, window: QWidget, session: Session, train: Callable[[], None]) -> None:
+    def __init__(self, window: QWidget, session: Session) -> None:
         self._window = window
         self._session = session
-        self._train = train
         session.opened.connect(self._remember)
 
     def choose_folder(self) -> None:
@@ -64,7 +62,9 @@ class Opening:
         project = user_data_path("CCD", appauthor=False) / "demo" / "Synthetic demo"
 
         def open_and_train() -> None:
-            self._session.open(project, then=lambda: self._session.run or self._train())
+            self._session.open(
+                project, then=lambda: None if self._session.run else self._session.training.start_default()
+            )
 
         if is_project(project):
             open_and_train()

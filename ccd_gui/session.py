@@ -2,19 +2,21 @@
 
 import getpass
 import sqlite3
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 from scipy.sparse import csr_array
 
 from ccd_gui.background import Latest
-from ccd_gui.jobs import Jobs
-from core.browsing import Query, select_images, suggestions_of
+from ccd_gui.jobs import Job, Jobs
+from ccd_gui.training import Training
+from core.browsing import Picked, Query, select_images, suggestions_of
+from core.concepts import Concept
 from core.errors import UserError, explain
 from core.project.decisions import History
 from core.project.runs import Run
@@ -22,6 +24,7 @@ from core.project.store import Project
 from core.review import Edit, Sheet
 
 _POSITION_SAVED_AFTER_MS = 400
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class Session(QObject):
     """
 
     opened = Signal()
+    closing = Signal()
+    workspace_wanted = Signal(str)
+    abilities_changed = Signal()
+    """Some command may have become possible or impossible."""
     run_changed = Signal()
     selection_changed = Signal()
     current_changed = Signal()
@@ -69,8 +76,10 @@ class Session(QObject):
         self.query = Query()
         self.selection = np.array([], np.int64)
         self.place = 0
+        self.training = Training(self)
         self._loader = Latest(self)
-        self._refresher = Latest(self)
+        self._loader.failed.connect(lambda cause: self.warned.emit(f"The project could not be opened. {cause}"))
+        self._refresher = self.background()
         self._position_timer = QTimer(self, singleShot=True, interval=_POSITION_SAVED_AFTER_MS)
         self._position_timer.timeout.connect(self._save_position)
         self.current_changed.connect(self._position_timer.start)
@@ -89,12 +98,10 @@ class Session(QObject):
         return int(self.selection[self.place]) if len(self.selection) else None
 
     def open(self, folder: Path, then: Callable[[], object] = lambda: None) -> None:
-        def take_up(future: Future) -> None:
-            if not self._attempt(future.result, "The project could not be opened."):
-                return
+        def take_up(loaded: _Loaded) -> None:
             self._close_project()
-            self.history = History(future.result().project.decisions)
-            self._adopt(future.result())
+            self.history = History(loaded.project.decisions)
+            self._adopt(loaded)
             position = self.project.settings.get("position", {})
             self.query = Query.from_stored(position.get("query", {}))
             self._select(position.get("image"), keep_anyway=True)
@@ -108,14 +115,9 @@ class Session(QObject):
         """Takes up what a worker has written. The image on screen stays."""
         folder = self.project.folder
 
-        def take_up(future: Future) -> None:
-            if not self._attempt(future.result, "The project could not be read again."):
-                return
-            if folder != self.project.folder:
-                future.result().project.close()
-                return
+        def take_up(loaded: _Loaded) -> None:
             self.project.close()
-            self._adopt(future.result())
+            self._adopt(loaded)
             self.history.log = self.project.decisions
             self._select(self.current, keep_anyway=True)
             self.run_changed.emit()
@@ -124,10 +126,50 @@ class Session(QObject):
         self._refresher.run(lambda: _load(folder), take_up)
 
     def close(self) -> None:
-        self.jobs.cancel_all()
-        self._loader.stop()
-        self._refresher.stop()
         self._close_project()
+        self.jobs.cancel_all()
+
+    def background(self) -> Latest:
+        """A thread whose failures are shown, and whose outcomes never reach another project."""
+        latest = Latest(self)
+        latest.failed.connect(self.warned)
+        self.closing.connect(latest.forget)
+        return latest
+
+    def read(self, thread: Latest, work: Callable[[Project], Result], then: Callable[[Result], object]) -> None:
+        """`work` gets a connection of its own."""
+        copy = self.project.for_another_thread()
+
+        def use_copy() -> Result:
+            with copy() as project:
+                return work(project)
+
+        thread.run(use_copy, then)
+
+    def start_job(self, title: str, task: str, **arguments: Any) -> Job:
+        return self.jobs.start(title, task, project=str(self.project.folder), **arguments)
+
+    def change_project(self, title: str, task: str, report: Callable[[Any], str], **arguments: Any) -> None:
+        """Has a worker change the project, and then shows the change and what `report` makes of its result."""
+        job, folder = self.start_job(title, task, **arguments), self.project.folder
+
+        def finish(result: Any) -> None:
+            self.told.emit(" ".join([report(result), *job.notices[-3:]]))
+            if self.is_open and self.project.folder == folder:
+                self.refresh()
+
+        job.succeeded.connect(finish)
+        job.failed.connect(self.warned)
+
+    def use_run(self, run: str) -> None:
+        if self.attempt(lambda: self.project.runs.make_current(run), "That was not saved."):
+            self.refresh()
+
+    def review_images(self, title: str, images: Sequence[int] | np.ndarray, first: int | None = None) -> None:
+        self.query = Query(picked=Picked(title, np.asarray(images, np.int64)))
+        self._select(first, keep_anyway=False)
+        self._announce_selection()
+        self.workspace_wanted.emit("Review")
 
     def change_query(self, **changes: object) -> None:
         """A new order starts from its top. A new filter stays on the image if that passes it."""
@@ -161,12 +203,14 @@ class Session(QObject):
 
     def add_concept(self, text: str) -> int | None:
         added: list[int] = []
-        self._attempt(lambda: added.append(self.project.add_concept(text)), "The concept was not saved.")
+        self.attempt(
+            lambda: added.extend(self.project.add_concepts([Concept(text)]).tolist()), "The concept was not saved."
+        )
         return added[0] if added else None
 
     def _change(self, step: Callable[[], Edit]) -> bool:
         edits: list[Edit] = []
-        if not self._attempt(lambda: edits.append(step()), "That was not saved."):
+        if not self.attempt(lambda: edits.append(step()), "That was not saved."):
             return False
         image = edits[0].image
         self.statuses[image] = self.project.decisions.findings(image).status
@@ -176,13 +220,13 @@ class Session(QObject):
         self.edited.emit(edits[0])
         return True
 
-    def _attempt(self, step: Callable[[], object], consequence: str) -> bool:
+    def attempt(self, step: Callable[[], object], consequence: str) -> bool:
         try:
             step()
         except Exception as error:
             if (cause := explain(error)) is None:
                 raise
-            self.warned.emit(f"{consequence} {cause}")
+            self.warned.emit(f"{consequence} {cause}".strip())
             return False
         return True
 
@@ -212,10 +256,11 @@ class Session(QObject):
     def _save_position(self) -> None:
         self._position_timer.stop()
         with suppress(sqlite3.OperationalError):  # a read-only project can still be looked through
-            self.project.settings.update(position={"image": self.current, "query": vars(self.query)})
+            self.project.settings.update(position={"image": self.current, "query": self.query.to_stored()})
 
     def _close_project(self) -> None:
         if self.is_open:
             self._save_position()
+            self.closing.emit()
             self.project.close()
             self.is_open = False

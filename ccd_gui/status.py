@@ -1,7 +1,5 @@
 """The status bar: where the reader stands, who is reading, and which device computes."""
 
-from collections.abc import Callable
-
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QInputDialog, QStatusBar
 
@@ -11,12 +9,12 @@ from core.review import Status
 
 
 class StatusBar(QStatusBar):
-    def __init__(self, session: Session, find_device: Callable[[], None]) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__(sizeGripEnabled=False)
         self._session = session
         self.standing = ShortLabel()
         self.device = ShortLabel()
-        self._find_device = button("Check for a GPU", find_device, "link")
+        self._find_device = button("Check for a GPU", session.training.find_device, "link")
         self._reader = button("", self.ask_reader_name, "link")
         self.addWidget(self.standing, 1)
         for widget in (self.device, self._find_device, self._reader):

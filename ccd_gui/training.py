@@ -1,12 +1,18 @@
-"""Training the default detector from the window."""
+"""The queue of detectors to train. It is kept in the project, so that it outlives a crash."""
 
-from typing import Any
+import sqlite3
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QSettings
+from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from ccd_gui.session import Session
-from core.text import duration
+from ccd_gui.jobs import Job
+from core.text import counted, duration
+
+if TYPE_CHECKING:
+    from ccd_gui.session import Session
+    from core.learning.recipe import AnyRecipe
 
 _WEIGHTS_FOLDER = "weights_folder"
 
@@ -15,32 +21,99 @@ def weights_folder() -> str:
     return str(QSettings().value(_WEIGHTS_FOLDER, "", type=str))
 
 
-class Training:
-    def __init__(self, window: QWidget, session: Session) -> None:
-        self._window = window
+class Training(QObject):
+    """While there is a `job`, it trains the first recipe of `queue`."""
+
+    changed = Signal()
+    started = Signal(Job)
+
+    def __init__(self, session: "Session") -> None:
+        super().__init__(session)
         self._session = session
+        self.queue: list[dict[str, Any]] = []
+        self.job: Job | None = None
+        self._failures: list[str] = []
+        session.closing.connect(self._break_off)
+        session.opened.connect(self._take_up_queue)
 
     @property
-    def can_start(self) -> bool:
-        return self._session.is_open and not self._session.jobs.is_running("train")
+    def is_idle(self) -> bool:
+        return self._session.is_open and self.job is None
 
-    def start(self) -> None:
-        session, folder = self._session, self._session.project.folder
-        changes = {"backbone": weights_folder()} if weights_folder() else {}
-        job = session.jobs.start("Training", "train", project=str(folder), detector="default", changes=changes)
+    @property
+    def can_resume(self) -> bool:
+        return self.is_idle and bool(self.queue)
 
-        def finish(record: dict[str, Any]) -> None:
-            f1 = "" if record["f1"] is None else f" F1 on the validation images is {record['f1']:.3f}."
-            session.told.emit(" ".join([f"Trained in {duration(record['seconds'])}.{f1}", *job.notices[:3]]))
-            if session.is_open and session.project.folder == folder:
-                session.refresh()
+    def start_default(self) -> None:
+        from core.learning.catalogue import make_recipe  # pydantic is not needed to start the window
 
-        job.succeeded.connect(finish)
-        job.failed.connect(session.warned)
+        self.add([make_recipe()])
 
-    def choose_weights(self) -> None:
-        title = "Choose the folder with config.json and model.safetensors"
-        if folder := QFileDialog.getExistingDirectory(self._window, title, weights_folder()):
+    def add(self, recipes: "list[AnyRecipe]") -> None:
+        """They go behind what is being trained, but ahead of what is only waiting to be resumed."""
+        from core.learning.catalogue import with_default_weights
+
+        added = [with_default_weights(recipe, weights_folder()).model_dump() for recipe in recipes]
+        self._keep(self.queue + added if self.job else added + [each for each in self.queue if each not in added])
+        self.resume()
+
+    def remove(self, at: int) -> None:
+        if at == 0 and self.job:
+            self.job.cancel()
+        else:
+            self._keep(self.queue[:at] + self.queue[at + 1 :])
+
+    def resume(self) -> None:
+        if self.can_resume:
+            recipe = self.queue[0]
+            job = self.job = self._session.start_job(f"Training {recipe['name']}", "train", recipe=recipe)
+            job.succeeded.connect(lambda record: self._report(record, job.notices))
+            job.failed.connect(lambda message: self._failures.append(f"{recipe['name']}: {message}"))
+            job.ended.connect(lambda: self._go_on(job))
+            self.started.emit(job)
+            self.changed.emit()
+
+    def _report(self, record: dict[str, Any], notices: list[str]) -> None:
+        f1 = "" if record["f1"] is None else f" F1 on the validation images is {record['f1']:.3f}."
+        took = f"Trained {record['detector']} in {duration(record['seconds'])}.{f1}"
+        self._session.told.emit(" ".join([took, *notices[-3:]]))
+        self._session.refresh()
+
+    def _go_on(self, job: Job) -> None:
+        if job is not self.job:
+            return
+        self.job = None
+        # After a crash the recipe stays, to be resumed. After Cancel, the rest waits rather than surprise the user.
+        self._keep(self.queue if job.has_crashed else self.queue[1:])
+        if not (job.has_crashed or job.is_cancelled):
+            self.resume()
+        if self._failures:
+            again = " Detectors ▸ Resume training goes on from the last epoch." if job.has_crashed else ""
+            self._session.warned.emit(" ".join(self._failures[-3:]) + again)
+        if self.job is None:
+            self._failures.clear()
+
+    def _keep(self, queue: list[dict[str, Any]]) -> None:
+        self.queue = queue
+        with suppress(sqlite3.OperationalError):  # the worker says why a project cannot be written
+            self._session.project.settings.update(queue=queue)
+        self.changed.emit()
+
+    def _break_off(self) -> None:
+        job, self.job = self.job, None
+        if job:
+            job.cancel()
+
+    def _take_up_queue(self) -> None:
+        self.queue = self._session.project.settings.get("queue", [])
+        self.changed.emit()
+        if self.queue:
+            waiting = counted(len(self.queue), "detector")
+            self._session.told.emit(f"Training broke off with {waiting} to go. Choose Detectors ▸ Resume training.")
+
+    def choose_weights(self, parent: QWidget) -> None:
+        title = "Choose the folder with DINOv2's config.json and model.safetensors"
+        if folder := QFileDialog.getExistingDirectory(parent, title, weights_folder()):
             QSettings().setValue(_WEIGHTS_FOLDER, folder)
             self._session.told.emit(f"Training will use the weights in {folder}.")
 
@@ -49,5 +122,6 @@ class Training:
         self._session.told.emit("Training will use the weights from Hugging Face.")
 
     def find_device(self) -> None:
-        if not self._session.jobs.is_running("find_device"):
-            self._session.jobs.start("Checking the device", "find_device").failed.connect(self._session.warned)
+        jobs = self._session.jobs
+        if not jobs.is_running("find_device"):
+            jobs.start("Checking the device", "find_device").failed.connect(self._session.warned)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QMessageBox, QPushButton, QSizePolicy, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QLayout, QMessageBox, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
@@ -28,6 +28,20 @@ def row(*items: QWidget | None, margins: tuple[int, int, int, int] = (0, 0, 0, 0
     for item in items:
         layout.addStretch() if item is None else layout.addWidget(item)
     return layout
+
+
+def column(*items: QWidget | QLayout | None, margin: int = 0, spacing: int = 6) -> QWidget:
+    """None stands for stretch."""
+    widget = QWidget()
+    layout = QVBoxLayout(widget)
+    layout.setSpacing(spacing)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    for item in items:
+        if item is None:
+            layout.addStretch()
+        else:
+            layout.addLayout(item) if isinstance(item, QLayout) else layout.addWidget(item)
+    return widget
 
 
 def plain_tooltip(text: str) -> str:

@@ -14,6 +14,8 @@ from core.project.store import Project
 from core.review import Status
 from core.splits import Split
 
+_MOST_PICKED_REMEMBERED = 20_000
+
 
 class Progression(StrEnum):
     """A filter on how far images have been reviewed."""
@@ -36,6 +38,14 @@ class Order(StrEnum):
     STATUS = "status"
 
 
+@dataclass(frozen=True, eq=False)
+class Picked:
+    """Images picked in another workspace, in the order in which they are best looked at."""
+
+    title: str
+    images: np.ndarray
+
+
 @dataclass(frozen=True)
 class Query:
     """An image's confidence is the score of the chosen `concept`, or else the mean score of its suggestions."""
@@ -46,11 +56,17 @@ class Query:
     confidence: tuple[float, float] = (0.0, 1.0)
     disagreeing: bool = False
     order: Order = Order.NAME
+    picked: Picked | None = None
+
+    def to_stored(self) -> dict[str, Any]:
+        picked = self.picked
+        is_kept = picked and len(picked.images) <= _MOST_PICKED_REMEMBERED
+        return vars(self) | {"picked": [picked.title, picked.images.tolist()] if picked and is_kept else None}
 
     @classmethod
     def from_stored(cls, values: dict[str, Any]) -> Self:
-        """The way back from `vars(query)` as JSON."""
-        types = {"split": Split, "status": Progression, "confidence": tuple, "order": Order}
+        types: dict[str, Any] = {"split": Split, "status": Progression, "confidence": tuple, "order": Order}
+        types["picked"] = lambda stored: Picked(stored[0], np.array(stored[1], np.int64))
         return cls(**{key: types[key](value) if value and key in types else value for key, value in values.items()})
 
 
@@ -58,7 +74,7 @@ def suggestions_of(run: Run | None, project: Project) -> csr_array:
     """The scores that reach the threshold, as images × concepts. This reads all of a run's scores."""
     if run is None:
         return csr_array((len(project.images), len(project.concepts)), dtype=np.float32)
-    return run.scores.at_least(run.threshold, np.arange(len(project.images)), len(project.concepts))
+    return run.suggestions(np.arange(len(project.images)), len(project.concepts))
 
 
 def select_images(project: Project, run: Run | None, suggestions: csr_array, query: Query) -> np.ndarray:
@@ -86,7 +102,7 @@ def select_images(project: Project, run: Run | None, suggestions: csr_array, que
     if query.disagreeing:
         keep &= (disagreement > 0) & project.images.readable & (run is not None)
 
-    images = np.flatnonzero(keep)
+    images = query.picked.images[keep[query.picked.images]] if query.picked else np.flatnonzero(keep)
     match query.order:
         case Order.NAME:
             return images

@@ -7,15 +7,16 @@ from core.labels import Truth
 from core.metrics import Counts, Metrics, summarise
 from core.project.runs import Run
 from core.project.store import Project
-from core.scores import Scores
 from core.splits import Split
 
 
-def measure(scores: Scores, threshold: float, truth: Truth, images: np.ndarray) -> Metrics:
+def count_hits(run: Run, truth: Truth, images: np.ndarray) -> Counts:
     """Concepts that the detector does not model still count in the truth."""
-    concept_count = truth.present.shape[1]
-    suggested = scores.at_least(threshold, images, concept_count)
-    return summarise(Counts.of_matrix(suggested, truth.of(images)), concept_count)
+    return Counts.of_matrix(run.suggestions(images, truth.present.shape[1]), truth.of(images))
+
+
+def measure_run(run: Run, truth: Truth, images: np.ndarray) -> Metrics:
+    return summarise(count_hits(run, truth, images), truth.present.shape[1])
 
 
 def evaluate(project: Project, run: Run, split: Split) -> Metrics:
@@ -24,4 +25,4 @@ def evaluate(project: Project, run: Run, split: Split) -> Metrics:
     images = images[run.scores.covers(images)]
     if not len(images):
         raise UserError(f"No image of the {split} split is fully labelled. Choose another split, or confirm some.")
-    return measure(run.scores, run.threshold, truth, images)
+    return measure_run(run, truth, images)

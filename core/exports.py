@@ -1,6 +1,5 @@
 """The two ways out of a project, kept apart: a detector's own output, and people's reviewed labels."""
 
-import csv
 import io
 import zipfile
 from collections.abc import Sequence
@@ -16,8 +15,8 @@ from core.files import staged_file
 from core.formats import reviewed
 from core.formats.concept_lists import join_concepts
 from core.formats.editions import DEFAULT_EDITION, NAME_IN_ZIP, Edition, find_edition
+from core.formats.reports import as_csv
 from core.formats.submissions import SubmissionFile, find_problems, render
-from core.formats.tables import as_text_cell
 from core.identity import ImageIndex, stem, unique_ids
 from core.project.runs import Run
 from core.project.store import Project
@@ -57,7 +56,7 @@ def export_suggestions(
     if edition and not predicts_cuis(project, run):
         raise UserError(f"{edition.name} takes only CUIs, and this project has other concepts. Use the format csv.")
     images, ids = _listed_images(project, split, ids) if ids else _images_in_order(project, split, edition)
-    suggested = run.scores.at_least(run.threshold, images, len(project.concepts))
+    suggested = run.suggestions(images, len(project.concepts))
     lists = []
     for start, end in zip(suggested.indptr, suggested.indptr[1:], strict=False):
         strongest_first = suggested.indices[start:end][np.argsort(-suggested.data[start:end], kind="stable")]
@@ -65,7 +64,7 @@ def export_suggestions(
 
     notes = []
     if unscored := [ids[at] for at in np.flatnonzero(~run.scores.covers(images))]:
-        notes.append(f"Rows are empty for {counted(len(unscored), 'unreadable image')}: {examples(unscored)}.")
+        notes.append(f"Rows are empty for {counted(len(unscored), 'image')} with no scores: {examples(unscored)}.")
     if edition:
         most = edition.most_concepts
         if cut := sum(len(codes) > most for codes in lists):
@@ -103,10 +102,7 @@ def _listed_images(project: Project, split: Split | None, ids: Sequence[str]) ->
 
 
 def _plain_csv(ids: Sequence[str], lists: Sequence[Sequence[str]]) -> bytes:
-    text = io.StringIO()
-    rows = ([as_text_cell(image), as_text_cell(join_concepts(codes))] for image, codes in zip(ids, lists, strict=True))
-    csv.writer(text, lineterminator="\n").writerows([["ID", "Concepts"], *rows])
-    return text.getvalue().encode()
+    return as_csv([("ID", "Concepts"), *zip(ids, map(join_concepts, lists), strict=True)]).encode()
 
 
 def export_reviewed(project: Project, target: Path, format_name: str, split: Split | None = None) -> Exported:

@@ -63,9 +63,9 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
     return image if image.mode in ("L", "RGB") else image.convert("RGB")
 
 
-def square_pixels(path: Path, side: int) -> np.ndarray:
+def square_pixels(path: Path, side: int, resample: Image.Resampling) -> np.ndarray:
     """(side, side, 3) uint8. The picture is stretched, not cropped: a finding may lie at its edge."""
-    return np.asarray(load_image(path, side).resize((side, side), Image.Resampling.BICUBIC).convert("RGB"))
+    return np.asarray(load_image(path, side).resize((side, side), resample).convert("RGB"))
 
 
 def file_digest(path: Path) -> str:

@@ -79,3 +79,23 @@ def challenge_f1(pairs: Iterable[tuple[Set[str], Set[str]]], count_empty_truth: 
 def secondary_f1(pairs: Iterable[tuple[Set[str], Set[str]]]) -> float | None:
     kept = ((predicted & SECONDARY_CONCEPTS, true & SECONDARY_CONCEPTS) for predicted, true in pairs)
     return challenge_f1(kept, count_empty_truth=False)
+
+
+def bootstrap_interval(values: np.ndarray, resamples: int = 2000) -> tuple[float, float]:
+    """The 95% percentile interval of the mean. Per-image F1 takes few values, so their counts are drawn instead."""
+    levels, counts = np.unique(values, return_counts=True)
+    means = np.random.default_rng(0).multinomial(len(values), counts / len(values), resamples) @ levels / len(values)
+    low, high = np.percentile(means, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def roc_auc(scores: np.ndarray, present: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """For each column of images × concepts; NaN where it lacks positives or negatives."""
+    areas = np.full(scores.shape[1], np.nan)
+    for column in range(len(areas)):
+        positives = scores[present[:, column], column]
+        negatives = np.sort(scores[known[:, column] & ~present[:, column], column])
+        if len(positives) and len(negatives):
+            below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))
+            areas[column] = (below + not_above).mean() / 2 / len(negatives)
+    return areas

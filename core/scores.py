@@ -29,6 +29,10 @@ class Scores:
     def covers(self, images: np.ndarray) -> np.ndarray:
         return positions_in(self.images, images) >= 0
 
+    def rows(self, images: np.ndarray) -> np.ndarray:
+        """Of images that it covers."""
+        return self.values[np.searchsorted(self.images, images)]
+
     def of_image(self, image: int) -> dict[int, float]:
         row = positions_in(self.images, np.array([image]))[0]
         return {} if row < 0 else dict(zip(self.concepts.tolist(), self.values[row].tolist(), strict=True))

@@ -35,7 +35,16 @@ def _count_reaching_each_threshold(scores: csr_array) -> np.ndarray:
 
 
 def best_threshold(scores: Scores, truth: Truth, images: np.ndarray) -> float:
-    """The middle one of the best thresholds, which leaves a margin on both sides when scores separate cleanly."""
-    curve = f1_curve(scores, truth, images)
+    return _peak(GRID, f1_curve(scores, truth, images))
+
+
+def median_threshold(scores: Scores, truth: Truth, images: np.ndarray) -> float:
+    """As UA.PT 2019: the median of the best thresholds, on a grid of 0.01, in five folds of the images."""
+    folds = [images[start::5] for start in range(min(5, len(images)))]
+    return float(np.median([_peak(GRID[1::2], f1_curve(scores, truth, fold)[1::2]) for fold in folds]))
+
+
+def _peak(thresholds: np.ndarray, curve: np.ndarray) -> float:
+    """The middle one of the best, which leaves a margin on both sides when scores separate cleanly."""
     best = np.flatnonzero(curve >= curve.max() - 1e-12)
-    return float(GRID[best[len(best) // 2]])
+    return float(thresholds[best[len(best) // 2]])

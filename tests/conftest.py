@@ -5,8 +5,10 @@ import pytest
 from hypothesis import settings
 
 from core import cli
+from core.importing.create import create_project
 from core.jobs.progress import Progress
 from core.phantoms import write_phantoms
+from core.project.store import Project
 from core.splits import Split
 from tests.support import write_tiny_dinov2
 
@@ -26,6 +28,13 @@ def phantoms(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_weights(tmp_path_factory):
     return write_tiny_dinov2(tmp_path_factory.mktemp("weights"))
+
+
+@pytest.fixture
+def project(phantoms, tmp_path):
+    create_project(tmp_path / "project", phantoms, None, Progress())
+    with Project(tmp_path / "project") as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from safetensors.numpy import save_file
 from core.importing.create import create_project
 from core.jobs.progress import Progress
 from core.labels import Truth, cell_matrix
+from core.metrics import Counts
 from core.project.runs import RunRecord, allocate_scores
 from core.project.store import Project
 
@@ -40,7 +41,9 @@ def add_run(project, values, threshold=0.5):
         scores = allocate_scores(folder, np.arange(len(project.images)), np.arange(len(project.concepts)))
         scores.values[:] = values
         del scores
-    project.runs.register(RunRecord(run, "given", {}, "2027-01-01T00:00:00+00:00", 0, "CPU", None, 0, {}), threshold)
+    project.runs.register(
+        RunRecord(run, "given", {}, "2027-01-01T00:00:00+00:00", 0, "CPU", None, 0, True, {}, []), threshold
+    )
     return project.runs.load()
 
 
@@ -50,6 +53,35 @@ def truth_of(present, unsure=None, absent=None, complete=None):
 
     complete = np.ones(len(present), bool) if complete is None else complete
     return Truth(sparse(present), sparse(absent), sparse(unsure), complete)
+
+
+def best_constant_f1(project):
+    truth = project.truth()
+    commonest = np.argsort(-truth.present[project.images.in_split("train")].sum(axis=0))
+    valid = truth.present[project.images.in_split("valid") & truth.complete]
+    sizes = valid.sum(axis=1)
+    counts = range(1, min(20, len(commonest) + 1))
+    return max(Counts(valid[:, commonest[:count]].sum(axis=1), count, sizes).f1().mean() for count in counts)
+
+
+def write_random_vgg19(path):
+    """As torchvision names its weights. The dense layers are mostly zeros, which saves drawing 120 million numbers."""
+    random, weights, position, channels = np.random.default_rng(0), {}, 0, 3
+    for repeats, width in ((2, 64), (2, 128), (4, 256), (4, 512), (4, 512)):
+        for _ in range(repeats):
+            kernel = random.standard_normal((width, channels, 3, 3), np.float32) * (2 / 9 / channels) ** 0.5
+            weights |= {
+                f"features.{position}.weight": kernel,
+                f"features.{position}.bias": random.normal(0, 0.01, width),
+            }
+            position, channels = position + 2, width
+        position += 1
+    for name, inputs in (("classifier.0", 25088), ("classifier.3", 4096)):
+        kernel = np.zeros((4096, inputs), np.float16)
+        kernel[np.arange(4096)[:, None], random.integers(0, inputs, (4096, 16))] = random.normal(0, 0.3, (4096, 16))
+        weights |= {f"{name}.weight": kernel, f"{name}.bias": random.normal(0, 0.01, 4096)}
+    save_file({name: values.astype(np.float16) for name, values in weights.items()}, path)
+    return path
 
 
 def write_tiny_dinov2(folder, seed=0):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QSpinBox, QWidget
 
 from ccd_gui.concept_box import ConceptBox
 from ccd_gui.session import Session
-from ccd_gui.widgets import button, label, row
+from ccd_gui.widgets import ShortLabel, button, label, row
 from core.browsing import Order, Progression, Query
 from core.splits import Split
 
@@ -34,7 +34,10 @@ class FilterBar(QWidget):
         confidence = label("Confidence", "muted")
         confidence.setToolTip("The score of the chosen concept, or else the mean score of an image's suggestions")
         widgets = (self.concept, self.split, self.status, confidence, self.lowest, label("to", "muted"), self.highest)
-        self.setLayout(row(*widgets, self.disagreeing, self.reset, None, self.order, margins=(8, 6, 8, 6)))
+        self.picked = ShortLabel("chip")
+        rest = self.disagreeing, self.picked, self.reset, None, self.order
+        self.setLayout(row(*widgets, *rest, margins=(8, 6, 8, 6)))
+        self.picked.hide()
 
         self.concept.chosen.connect(lambda concept: self._change(concept=concept))
         self.concept.abandoned.connect(self._change)
@@ -83,4 +86,7 @@ class FilterBar(QWidget):
             spin_box.setEnabled(has_run)
         self.disagreeing.setChecked(query.disagreeing)
         self.disagreeing.setEnabled(has_run)
+        self.picked.setText(query.picked.title if query.picked else "")
+        self.picked.setVisible(query.picked is not None)
+        self.order.setItemText(0, "Sort: as listed" if query.picked else "Sort: name")
         self.reset.setVisible(query != Query(order=query.order))

@@ -9,6 +9,7 @@ from ccd_gui.session import Session
 from ccd_gui.widgets import ShortLabel, button, label
 from core.labels import State
 from core.review import Edit, Sheet, Status
+from core.splits import Split
 from core.text import counted
 
 _KEYS = "Digits toggle · U unsure · A add · ← → other images · F1 all keys"
@@ -147,6 +148,9 @@ class DecisionPanel(QWidget):
             return "The new detector's suggestions begin with the next image."
         if not sheet.scores:
             return "The detector could not read this image."
+        is_learnt = self._session.project.images.splits[sheet.image] == Split.TRAIN and sheet.findings.imported
+        if is_learnt and run.record.training_images and not run.record.out_of_fold:
+            return "The detector has learnt this image's labels, so its scores here flatter it."
         return "" if any(map(sheet.is_suggested, sheet.rows)) else "Nothing is suggested for this image."
 
 

@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QPointF, QSettings, Qt, Signal
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QMenu, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMenu, QVBoxLayout
 
 from ccd_gui.actions import Command, Commands
 from ccd_gui.pictures import Pictures
@@ -15,6 +15,7 @@ from ccd_gui.review.grid import ThumbnailGrid
 from ccd_gui.review.panel import DecisionPanel
 from ccd_gui.review.viewer import ZOOM_STEP, Viewer
 from ccd_gui.session import Session
+from ccd_gui.workspace import Workspace, splitter
 from core.labels import State
 
 _NEIGHBOURS_DECODED = (0, 1, 2, -1, 3)
@@ -22,12 +23,9 @@ _WAIT_FOR_PICTURE_SECONDS = 0.025
 _PAN_PIXELS = 60
 
 
-class ReviewWorkspace(QWidget):
-    commands_changed = Signal()
-
+class ReviewWorkspace(Workspace):
     def __init__(self, session: Session) -> None:
-        super().__init__()
-        self._session = session
+        super().__init__(session)
         self._pictures = Pictures(self, megabytes=400, threads=2)
         self._path: Path | None = None
         self.filters = FilterBar(session)
@@ -35,27 +33,21 @@ class ReviewWorkspace(QWidget):
         self.viewer = Viewer()
         self.panel = DecisionPanel(session)
 
-        self._splitter = QSplitter(childrenCollapsible=False, handleWidth=1)
-        for widget, stretch in ((self.grid, 0), (self.viewer, 1), (self.panel, 0)):
-            self._splitter.addWidget(widget)
-            self._splitter.setStretchFactor(self._splitter.count() - 1, stretch)
-        self._splitter.setSizes([330, 620, 410])
-        if state := QSettings().value("review/splitter"):
-            self._splitter.restoreState(state)
+        parts = splitter("review", {self.grid: 330, self.viewer: 620, self.panel: 410}, self.viewer)
         layout = QVBoxLayout(self)
         layout.setSpacing(0)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.filters)
-        layout.addWidget(self._splitter, 1)
+        layout.addWidget(parts, 1)
         self.setFocusProxy(self.panel)
 
         self.filters.finished.connect(self.panel.setFocus)
-        self.panel.changed.connect(self.commands_changed)
+        self.panel.changed.connect(session.abilities_changed)
         self._pictures.arrived.connect(self._show_if_awaited)
         session.current_changed.connect(self._follow_current)
 
-    def add_commands(self, commands: Commands, review_menu: QMenu, view_menu: QMenu) -> None:
-        session, panel, viewer = self._session, self.panel, self.viewer
+    def add_commands(self, commands: Commands, menu: QMenu) -> None:
+        session, panel, viewer = self.session, self.panel, self.viewer
         # Plain keys must stay free for typing in the boxes.
         add = partial(commands.add, within=(self.grid, viewer, panel.rows))
         moving = partial(Command, enabled=lambda: session.current is not None, repeats=True)
@@ -66,7 +58,7 @@ class ReviewWorkspace(QWidget):
             panel.decide(panel.rows.currentRow(), state)
 
         add(
-            review_menu,
+            menu,
             [
                 deciding("&Confirm and go on", panel.confirm, ["Return", "Enter"]),
                 deciding("&Add a concept…", panel.add_box.setFocus, ["A", "/"]),
@@ -79,11 +71,11 @@ class ReviewWorkspace(QWidget):
             ],
         )
         add(
-            review_menu.addMenu("Toggle a &row"),
+            menu.addMenu("Toggle a &row"),
             [deciding(f"Toggle row {at + 1}", partial(panel.toggle, at), [key]) for at, key in enumerate(ROW_KEYS)],
         )
         add(
-            review_menu,
+            menu,
             [
                 None,
                 moving("Next concept", partial(panel.move_row, 1), ["Down"]),
@@ -96,6 +88,8 @@ class ReviewWorkspace(QWidget):
                 moving("Last image", lambda: session.go_to(len(session.selection)), ["End"]),
             ],
         )
+        menu.addSeparator()
+        view_menu = menu.addMenu("Vie&w")
         pans = {"Left": (1, 0), "Right": (-1, 0), "Up": (0, 1), "Down": (0, -1)}
         add(
             view_menu,
@@ -107,11 +101,10 @@ class ReviewWorkspace(QWidget):
                     moving(f"Pan {key.lower()}", partial(viewer.pan_by, QPointF(*way) * _PAN_PIXELS), [f"Shift+{key}"])
                     for key, way in pans.items()
                 ),
-                None,
             ],
         )
         commands.add(
-            view_menu,
+            menu,
             [
                 filtering("Filter by &concept…", self._type_filter, ["Ctrl+F"]),
                 filtering("&Apply the filter again", self._look_again, ["F5"]),
@@ -120,11 +113,6 @@ class ReviewWorkspace(QWidget):
             within=[self],
         )
 
-    def shut_down(self) -> None:
-        QSettings().setValue("review/splitter", self._splitter.saveState())
-        self._pictures.stop()
-        self.grid.thumbnails.stop()
-
     def _type_filter(self) -> None:
         self.filters.concept.setFocus(Qt.FocusReason.ShortcutFocusReason)
 
@@ -132,10 +120,10 @@ class ReviewWorkspace(QWidget):
         self._pictures.forget_failures()
         self.grid.thumbnails.forget_failures()
         self._path = None
-        self._session.change_query()
+        self.session.change_query()
 
     def _follow_current(self) -> None:
-        session = self._session
+        session = self.session
         if session.current is None:
             self._path = None
             self._present("No image passes the filter. Change it, or choose Clear.")

@@ -18,6 +18,7 @@ class Role(Enum):
     PATIENT = auto()
     STUDY = auto()
     STATE = auto()
+    SCORE = auto()
     PROSE = auto()
 
 
@@ -31,6 +32,7 @@ _HEADINGS = {
     Role.PATIENT: "patient patientid subject subjectid",
     Role.STUDY: "study studyid studyuid studyinstanceuid accession accessionnumber",
     Role.STATE: "state",
+    Role.SCORE: "score probability prob confidence",
     Role.PROSE: "caption captions licence license attribution link url keywords report note notes comment comments",
 }
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings.split()}

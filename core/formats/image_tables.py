@@ -32,8 +32,8 @@ def read_image_rows(
 ) -> list[ImageRow]:
     """`is_image` helps to find the id column, and a header in other words than ours. `known_keys` are concept keys."""
     layout = _layout(table, is_image)
-    if layout.column(Role.STATE) is not None and layout.column(Role.CONCEPTS) is not None:
-        raise UserError(f"{table.path} lists single decisions, not each image's concepts, so it is no label file.")
+    if layout.columns(Role.CONCEPTS) and (layout.columns(Role.STATE) or layout.columns(Role.SCORE)):
+        raise UserError(f"{table.path} lists decisions or scores, not each image's concepts, so it is no label file.")
     id_column = _id_column(layout, is_image)
     for row in layout.rows:
         if not row.cell(id_column):

@@ -17,7 +17,7 @@ from core.jobs.progress import Progress
 from core.splits import words_of
 
 _SAMPLE = 2000
-_OUTPUT_WORDS = {"submission", "submissions", "prediction", "predictions", "suggestions", "reviewed"}
+_OUTPUT_WORDS = {"submission", "submissions", "prediction", "predictions", "suggestions", "reviewed", "scores"}
 _PROSE_WORDS = {"caption", "captions", "keywords", "licence", "licences", "license", "licenses", "attribution"}
 _PROSE_WORDS |= {"attributions", "dlinks", "links", "readme", "semtypes"}
 
@@ -119,7 +119,7 @@ def _doubt(table: Table, any_cuis: bool) -> str:
     """Why a table with something beside each image should not be taken for labels unasked."""
     words = set(words_of(table.path.stem))
     layout = find_header(table, Role.IMAGE)
-    if _is_output(table.path) or layout.column(Role.STATE) is not None:
+    if _is_output(table.path) or layout.columns(Role.STATE) or layout.columns(Role.SCORE):
         return "it looks like an export, not like labels"
     if "manual" in words and any_cuis and _has_sibling_without_manual(table.path):
         return "manual labels are for the secondary score"

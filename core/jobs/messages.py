@@ -2,9 +2,9 @@
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, get_args
 
-from core.jobs.progress import DeviceInUse, Event, Notice, Step
+from core.jobs.progress import Event
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Failed:
 
 
 Message = Event | Finished | Failed
-_TYPES = {kind.__name__: kind for kind in (Step, Notice, DeviceInUse, Finished, Failed)}
+_TYPES = {kind.__name__: kind for kind in get_args(Message)}
 
 
 def encode(message: Message) -> bytes:

@@ -1,5 +1,6 @@
 """How long work tells its caller where it stands."""
 
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ class Step:
     done: int = 0
     total: int | None = None
     seconds_left: float | None = None
+    can_stop: bool = False
+    """Whether it can end early and keep its best epoch."""
 
 
 @dataclass(frozen=True)
@@ -28,21 +31,40 @@ class DeviceInUse:
     text: str
 
 
-Event = Step | Notice | DeviceInUse
+@dataclass(frozen=True)
+class Epoch:
+    network: str
+    number: int
+    planned: int
+    loss: float
+    f1: float | None
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An auto-encoder's inputs above its reconstructions, as a PNG in base 64."""
+
+    png: str
+
+
+Event = Step | Notice | DeviceInUse | Epoch | Picture
 
 
 class Progress:
     def __init__(self, send: Callable[[Event], None] = lambda event: None) -> None:
         self.send = send
+        self.stop_requested = threading.Event()
+        self._can_stop = False
         self._stage = ""
         self._done = 0
         self._total: int | None = None
         self._first_step: tuple[float, int] | None = None
         self._reported_at = 0.0
 
-    def begin(self, stage: str, total: int | None = None) -> None:
+    def begin(self, stage: str, total: int | None = None, can_stop: bool = False) -> None:
         self._stage, self._done, self._total, self._first_step = stage, 0, total, None
-        self.send(Step(stage, 0, total))
+        self._can_stop = can_stop
+        self.send(Step(stage, 0, total, None, can_stop))
 
     def advance(self, count: int = 1) -> None:
         self._done += count
@@ -55,7 +77,7 @@ class Progress:
         seconds_left = None
         if self._total and self._done > done_then and now - started_at >= _SECONDS_BEFORE_ESTIMATE:
             seconds_left = (self._total - self._done) * (now - started_at) / (self._done - done_then)
-        self.send(Step(self._stage, self._done, self._total, seconds_left))
+        self.send(Step(self._stage, self._done, self._total, seconds_left, self._can_stop))
 
     def notice(self, text: str) -> None:
         self.send(Notice(text))

@@ -38,12 +38,41 @@ def create_demo(progress: Progress, project: str) -> None:
     create_project(Path(project), source, None, progress, [_DEMO_NOTE])
 
 
-def train(progress: Progress, project: str, detector: str, changes: dict[str, Any]) -> RunRecord:
+def train(progress: Progress, project: str, recipe: dict[str, Any]) -> RunRecord:
     from core.learning import training
-    from core.learning.catalogue import make_recipe
+    from core.learning.recipe import parse_recipe
 
     with Project(Path(project)) as opened:
-        return training.train(opened, make_recipe(detector, changes), progress)
+        return training.train(opened, parse_recipe(recipe), progress)
+
+
+def import_scores(progress: Progress, project: str, file: str) -> RunRecord:
+    from core.learning import sharing
+
+    with Project(Path(project)) as opened:
+        return sharing.import_scores(opened, Path(file), progress)
+
+
+def apply_run(progress: Progress, project: str, file: str) -> RunRecord:
+    from core.learning import sharing
+
+    with Project(Path(project)) as opened:
+        return sharing.apply_run(opened, Path(file), progress)
+
+
+def save_run(progress: Progress, project: str, run: str, target: str) -> None:
+    """The window has asked about image features already."""
+    from core.learning import sharing
+
+    with Project(Path(project)) as opened:
+        sharing.save_run(opened, run, Path(target), progress, allow_image_features=True)
+
+
+def export_features(progress: Progress, project: str, run: str, target: str) -> None:
+    from core.learning import embedding
+
+    with Project(Path(project)) as opened:
+        embedding.write_features(opened, embedding.run_features(opened, run, progress), Path(target))
 
 
 def export(
@@ -66,5 +95,17 @@ def find_device(progress: Progress) -> None:
 
 
 TASKS: dict[str, Callable[..., Any]] = {
-    task.__name__: task for task in (survey, create, create_demo, train, export, find_device)
+    task.__name__: task
+    for task in (
+        survey,
+        create,
+        create_demo,
+        train,
+        import_scores,
+        apply_run,
+        save_run,
+        export_features,
+        export,
+        find_device,
+    )
 }

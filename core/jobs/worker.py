@@ -17,9 +17,10 @@ from core.jobs.progress import Progress
 _NICENESS = 10
 
 
-def _end_with_the_window(requests: int) -> None:
+def _listen(requests: int, progress: Progress) -> None:
+    """Anything further from the window asks to stop and keep the best epoch. If the window is gone, so are we."""
     while os.read(requests, 1024):
-        pass
+        progress.stop_requested.set()
     os._exit(1)
 
 
@@ -31,7 +32,6 @@ def main() -> None:
     # On Windows, a pending read of standard input would block the loading of libraries.
     requests = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    threading.Thread(target=_end_with_the_window, args=[requests], daemon=True).start()
     if sys.platform != "win32":
         os.nice(_NICENESS)
 
@@ -39,10 +39,12 @@ def main() -> None:
         channel.write(encode(message))
         channel.flush()
 
+    progress = Progress(send)
+    threading.Thread(target=_listen, args=[requests, progress], daemon=True).start()
     try:
         from core.jobs.tasks import TASKS
 
-        send(Finished(TASKS[request["task"]](Progress(send), **request["arguments"])))
+        send(Finished(TASKS[request["task"]](progress, **request["arguments"])))
     except Exception as error:
         message = explain(error)
         send(Failed(message) if message else Failed(f"An unexpected error occurred: {error}", traceback.format_exc()))

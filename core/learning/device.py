@@ -19,6 +19,7 @@ class Device:
     description: str
     is_gpu: bool
     half: str | None
+    backend: str
 
 
 @functools.cache
@@ -28,6 +29,9 @@ def start_keras() -> Device:
     # Memory is taken as needed, so that a GPU can be shared.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # PyTorch's condition for repeatable products
+    if os.environ.get("KERAS_BACKEND") == "jax":
+        os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
     try:
         keras = _import_keras_quietly()
     except ModuleNotFoundError as error:
@@ -38,8 +42,11 @@ def start_keras() -> Device:
     backend = keras.backend.backend()
     if gpu := {"tensorflow": _tensorflow_gpu, "jax": _jax_gpu, "torch": _torch_gpu}[backend]():
         name, generation = gpu
-        return Device(f"GPU ({name})", True, "bfloat16" if generation >= 8 else "float16" if generation == 7 else None)
-    return Device(f"CPU ({why_no_gpu(backend)})", False, "bfloat16" if _cpu_has_bfloat16() else None)
+        half = "bfloat16" if generation >= 8 else "float16" if generation == 7 else None
+        return Device(f"GPU ({name})", True, half, backend)
+    # JAX widens bfloat16 again on a CPU.
+    half = "bfloat16" if _cpu_has_bfloat16() and backend != "jax" else None
+    return Device(f"CPU ({why_no_gpu(backend)})", False, half, backend)
 
 
 def _import_keras_quietly() -> ModuleType:
@@ -57,10 +64,15 @@ def _import_keras_quietly() -> ModuleType:
 
 
 def _tensorflow_gpu() -> tuple[str, int] | None:
-    """(name, major CUDA compute capability), as for the other two back ends."""
+    """(name, major CUDA compute capability), as for the other two back ends.
+
+    Each also asks for repeatable kernels, and for float32 products in full: TensorFloat-32 is too coarse for the ridge.
+    """
     import tensorflow as tf
 
     for gpu in tf.config.list_physical_devices("GPU"):
+        tf.config.experimental.enable_op_determinism()
+        tf.config.experimental.enable_tensor_float_32_execution(False)
         details = tf.config.experimental.get_device_details(gpu)
         return details.get("device_name", gpu.name), details.get("compute_capability", (0, 0))[0]
     return None
@@ -72,6 +84,7 @@ def _jax_gpu() -> tuple[str, int] | None:
     device = jax.devices()[0]
     if device.platform == "cpu":
         return None
+    jax.config.update("jax_default_matmul_precision", "highest")
     major = str(getattr(device, "compute_capability", "0")).partition(".")[0]
     return device.device_kind, int(major) if major.isdigit() else 0
 
@@ -80,6 +93,7 @@ def _torch_gpu() -> tuple[str, int] | None:
     import torch
 
     if torch.cuda.is_available():
+        torch.use_deterministic_algorithms(True, warn_only=True)
         return torch.cuda.get_device_name(), torch.cuda.get_device_capability()[0]
     return ("Apple Metal", 0) if torch.backends.mps.is_available() else None
 

@@ -1,7 +1,10 @@
-"""Pretrained weights: from a folder, or from Hugging Face once."""
+"""Pretrained weights: from a folder or a file, or from Hugging Face once."""
 
+import json
 import os
 import re
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,29 +12,59 @@ from core.errors import UserError
 from core.images import file_digest
 from core.jobs.progress import Progress
 
+CONFIG, TENSORS, PREPROCESSOR = "config.json", "model.safetensors", "preprocessor_config.json"
+KERAS_TENSORS, KERAS_PREPROCESSOR = "model.weights.h5", "image_converter.json"
 _HUB_NAME = re.compile(r"[\w][\w.-]*/[\w.-]+")
-_FILES = ("config.json", "model.safetensors")
 
 
-def find_weights(backbone: str, progress: Progress) -> Path:
-    """The folder that holds the model. The server is asked only for what is not on this machine yet."""
-    folder = Path(backbone).expanduser()
-    if folder.is_dir():
-        if not (folder / "config.json").is_file() or not _weight_files(folder):
-            raise UserError(f"{folder} holds no model. It needs the model's {' and '.join(_FILES)}.")
-        return folder
+@dataclass(frozen=True)
+class Weights:
+    """A model's files, by the names that Hugging Face gives them."""
+
+    files: dict[str, Path]
+
+    @property
+    def place(self) -> Path:
+        return next(iter(self.files.values())).parent
+
+    def read(self, name: str) -> dict[str, Any]:
+        """Empty if the model has no such file."""
+        try:
+            return dict(json.loads(self.files[name].read_bytes())) if name in self.files else {}
+        except (ValueError, TypeError) as error:
+            raise UserError(f"{self.files[name]} is not a JSON object. Fetch the model's files again.") from error
+
+    @cached_property
+    def digest(self) -> str:
+        return "".join(file_digest(self.files[name])[:16] for name in sorted(self.files))
+
+
+def weights_in(folder: Path) -> Weights:
+    names = [CONFIG, PREPROCESSOR, KERAS_PREPROCESSOR]
+    paths = [*(folder / name for name in names), *folder.glob("*.safetensors"), *folder.glob("*.weights.h5")]
+    return Weights({path.name: path for path in paths if path.is_file()})
+
+
+def find_weights(backbone: str, progress: Progress) -> Weights:
+    """The server is asked only for what is not on this machine yet."""
+    path = Path(backbone).expanduser()
+    if path.is_file() and path.suffix == ".safetensors":
+        return Weights(weights_in(path.parent).files | {TENSORS: path} if path.name == TENSORS else {TENSORS: path})
+    if backbone and path.is_dir():
+        weights = weights_in(path)
+        if all(name.endswith(".json") for name in weights.files):
+            raise UserError(f"{path} holds no model. It needs the model's {CONFIG} and {TENSORS}.")
+        return weights
     name = backbone.removeprefix("hf://")
     if not _HUB_NAME.fullmatch(name):
-        raise UserError(f"{backbone} is neither a folder nor a Hugging Face name such as facebook/dinov2-small.")
-    return [_fetch(name, file, progress) for file in _FILES][-1].parent
-
-
-def weights_digest(folder: Path) -> str:
-    return "".join(file_digest(path)[:16] for path in [folder / "config.json", *_weight_files(folder)])
-
-
-def _weight_files(folder: Path) -> list[Path]:
-    return sorted([*folder.glob("*.safetensors"), *folder.glob("*.weights.h5")])
+        raise UserError(f'"{backbone}" is not a folder, a .safetensors file or a Hugging Face name (owner/model).')
+    files = {CONFIG: _fetch(name, CONFIG, progress)}
+    config = Weights(files).read(CONFIG)
+    if "registered_name" in config:
+        rest = [KERAS_PREPROCESSOR, KERAS_TENSORS]
+    else:  # timm keeps its preprocessing in the configuration, and DINOv2's is ImageNet's
+        rest = [TENSORS] if config.get("model_type", "dinov2") == "dinov2" else [PREPROCESSOR, TENSORS]
+    return Weights(files | {file: _fetch(name, file, progress) for file in rest})
 
 
 def _fetch(name: str, file: str, progress: Progress) -> Path:
@@ -43,8 +76,8 @@ def _fetch(name: str, file: str, progress: Progress) -> Path:
         return Path(cached)
     progress.begin(f"Downloading {name}")
     by_hand = (
-        f"On another machine, save {' and '.join(_FILES)} from huggingface.co/{name} in a folder, and name that folder"
-        " (--set backbone=FOLDER, or Detector ▸ Use weights from a folder)."
+        f"On another machine, save {CONFIG} and {TENSORS} from huggingface.co/{name} in a folder, and name that folder"
+        " (--set backbone=FOLDER, or Detectors ▸ Use weights from a folder)."
     )
     try:
         return Path(hf_hub_download(name, file, tqdm_class=_progress_bar(f"Downloading {name}", progress)))

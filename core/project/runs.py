@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from core.errors import UserError
 from core.files import STAGING_PREFIX, staged_folder
@@ -17,6 +18,9 @@ from core.project.database import transaction
 from core.project.settings import Settings
 from core.scores import Scores
 
+DETECTOR_FOLDER = "detector"
+FREQUENCIES = "frequencies.npy"
+RECONSTRUCTIONS = "reconstructions.png"
 _SCORE_FILES = ("scores.npy", "images.npy", "concepts.npy")
 
 
@@ -32,7 +36,10 @@ class RunRecord:
     device: str
     f1: float | None
     training_images: int
+    out_of_fold: bool
+    """Whether each training image's scores come from a fit that had not seen it."""
     details: dict[str, Any]
+    epochs: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,28 @@ class Run:
     record: RunRecord
     scores: Scores
     threshold: float
+    frequencies: np.ndarray | None = None
+    """Of the scored concepts among the training images."""
+
+    def suggestions(self, images: np.ndarray, concept_count: int) -> csr_array:
+        """The scores that reach the threshold, as images × the project's concepts, trimmed as the recipe says."""
+        cells = self.scores.at_least(self.threshold, images, concept_count)
+        if (most := self.record.recipe.get("trim_to")) and self.frequencies is not None:
+            for row in np.flatnonzero(np.diff(cells.indptr) > most):
+                span = slice(cells.indptr[row], cells.indptr[row + 1])
+                frequencies = self.frequencies[np.searchsorted(self.scores.concepts, cells.indices[span])]
+                cells.data[span][np.argsort(-frequencies, kind="stable")[most:]] = 0
+            cells.eliminate_zeros()
+        return cells
+
+
+def open_run(folder: Path, record: RunRecord, threshold: float) -> Run:
+    try:
+        values, images, concepts = (np.load(folder / name, mmap_mode="r") for name in _SCORE_FILES)
+        frequencies = np.load(folder / FREQUENCIES) if (folder / FREQUENCIES).exists() else None
+    except (OSError, ValueError, EOFError) as error:
+        raise UserError(f"The files of run {record.run} are missing or damaged. Train again.") from error
+    return Run(record, Scores(np.asarray(values), np.array(images), np.array(concepts)), threshold, frequencies)
 
 
 class RunShelf:
@@ -64,12 +93,11 @@ class RunShelf:
             raise UserError("The project has no trained detector yet. Train one first: ccd train PROJECT")
         if run not in records:
             raise UserError(f'The project has no run "{run}". It has: {", ".join(records) or "none"}.')
-        try:
-            values, images, concepts = (np.load(self.folder / run / name, mmap_mode="r") for name in _SCORE_FILES)
-        except (OSError, ValueError, EOFError) as error:
-            raise UserError(f"The files of run {run} are missing or damaged. Train again.") from error
         ((threshold,),) = self._database.execute("SELECT value FROM thresholds WHERE run = ?", (run,))
-        return Run(records[run], Scores(np.asarray(values), np.array(images), np.array(concepts)), threshold)
+        return open_run(self.folder / run, records[run], threshold)
+
+    def make_current(self, run: str) -> None:
+        self._settings.update(current_run=self.load(run).record.run)
 
     @contextmanager
     def stage(self, detector: str) -> Iterator[tuple[str, Path]]:

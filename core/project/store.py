@@ -1,7 +1,8 @@
 """An open project."""
 
+import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,11 +64,24 @@ class Project:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.cache_folder = self.folder / "cache"
-        self._database = open_database(folder)
+        self._connect()
+        self.reload()
+
+    def _connect(self) -> None:
+        self._database = open_database(self.folder)
         self.settings = Settings(self._database)
         self.decisions = DecisionLog(self._database)
         self.runs = RunShelf(self.folder / "runs", self._database)
-        self.reload()
+
+    def for_another_thread(self) -> Callable[[], "Project"]:
+        """Opens the project again, but shares the tables that were read already, which nothing changes in place."""
+        twin = copy.copy(self)
+
+        def connect() -> Project:
+            twin._connect()
+            return twin
+
+        return connect
 
     def __enter__(self) -> Self:
         return self
@@ -100,15 +114,18 @@ class Project:
     def image_path(self, image: int) -> Path:
         return self.source / self.images.paths[image]
 
-    def add_concept(self, text: str) -> int:
-        """The id of the concept with this code, which is made if need be."""
-        key = concept_key(text)
+    def add_concepts(self, concepts: Sequence[Concept]) -> np.ndarray:
+        """The ids of the concepts with these codes. Missing ones are made, and nameless ones take the name."""
+        rows = [(concept_key(concept.code), clean_code(concept.code), concept.name) for concept in concepts]
         with transaction(self._database):
-            self._database.execute(
-                "INSERT OR IGNORE INTO concepts SELECT COUNT(*), ?, ?, '' FROM concepts", (key, clean_code(text))
+            self._database.executemany(
+                "INSERT INTO concepts VALUES ((SELECT IFNULL(MAX(id) + 1, 0) FROM concepts), ?, ?, ?)"
+                " ON CONFLICT (key) DO UPDATE SET name = excluded.name WHERE name = ''",
+                rows,
             )
         self.reload_concepts()
-        return self._database.execute("SELECT id FROM concepts WHERE key = ?", (key,)).fetchone()[0]
+        ids = dict(self._database.execute("SELECT key, id FROM concepts"))
+        return np.array([ids[key] for key, _, _ in rows])
 
     def statuses(self) -> np.ndarray:
         return self.decisions.statuses(len(self.images))

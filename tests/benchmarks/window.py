@@ -28,7 +28,7 @@ def drive(folder, launched_at, presses):
     window = MainWindow()
     window.show()
     window.opening.open(folder)
-    panel, session = window.review.panel, window.session
+    panel, session = window.tabs.workspace("Review").panel, window.session
 
     def paint_image():
         application.processEvents()

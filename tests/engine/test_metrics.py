@@ -5,10 +5,15 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn import metrics as reference
 
-from core.evaluation import measure
+from core.metrics import Counts, summarise
 from core.scores import Scores
 from core.thresholds import GRID, best_threshold, f1_curve
 from tests.support import truth_of
+
+
+def measure(scores, threshold, truth, images):
+    width = truth.present.shape[1]
+    return summarise(Counts.of_matrix(scores.at_least(threshold, images, width), truth.of(images)), width)
 
 
 @st.composite

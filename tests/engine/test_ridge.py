@@ -5,10 +5,11 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 
 from core.jobs.progress import Progress
-from core.learning import ridge
-from core.learning.calibration import Calibration
+from core.learning.heads import ridge
+from core.learning.heads.calibration import Calibration
+from core.learning.lesson import Examples
 from core.learning.recipe import RidgeSettings
-from core.learning.workbench import Examples, Features, Workbench
+from core.learning.workbench import Features, Workbench
 from core.project.cache import CachedRows
 from tests.support import truth_of
 
@@ -24,7 +25,7 @@ def fit(tmp_path, monkeypatch):
 
     def run(truth, groups, **settings):
         features = Features([CachedRows(VECTORS, np.arange(len(VECTORS)))])
-        bench = Workbench([], [], tmp_path, Progress(), 0)
+        bench = Workbench(tmp_path, [], [], tmp_path, Progress(), 0)
         examples = Examples(np.arange(COUNT), truth, groups)
         return ridge.fit_ridge(RidgeSettings(ridge=PENALTY, **settings), features, examples, bench)
 

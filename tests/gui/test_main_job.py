@@ -63,7 +63,7 @@ def test_the_demo_trains_and_lands_in_review(start, tiny_weights):
     user.choose("Open the demo")
     user.wait(lambda: user.session.run or "⚠" in user.message)
     assert user.session.run.record.training_images >= 300
-    assert user.window.review.isVisible()
+    assert user.review.isVisible()
     assert any(ticked for _, _, ticked in user.rows)
 
 

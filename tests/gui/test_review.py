@@ -38,7 +38,7 @@ def test_a_held_key_confirms_only_once(reader):
 
 
 def test_undo_returns_to_its_image_though_the_filter_hides_it(reader):
-    status = reader.window.review.filters.status
+    status = reader.review.filters.status
     status.activated.emit(status.findText("Not confirmed"))
     reader.press("Return", "2")
     assert len(reader.session.selection) == 5
@@ -57,7 +57,7 @@ def test_the_filter_is_typed_and_remembered(reader, start):
     assert reader.session.selection.tolist() == [4]
     reader.window.close()
     again = start(reader.session.project.folder)
-    assert (again.window.review.filters.concept.text(), again.session.selection.tolist()) == ("scar", [4])
+    assert (again.review.filters.concept.text(), again.session.selection.tolist()) == ("scar", [4])
     again.press("Ctrl+Shift+F")
     assert (len(again.session.selection), again.session.current) == (5, 4)
 
@@ -87,12 +87,12 @@ def test_a_failed_write_is_not_shown_as_saved(reader):
 def test_an_image_that_cannot_be_seen_cannot_be_confirmed(reader):
     reader.session.project.image_path(4).unlink()
     reader.press("End", "Return", "1")
-    assert "cannot be shown" in reader.window.review.viewer.message
+    assert "cannot be shown" in reader.review.viewer.message
     assert not reader.session.statuses.any()
 
 
 def test_the_mouse_picks_an_image_and_decides(reader):
-    grid, rows = reader.window.review.grid, reader.panel.rows
+    grid, rows = reader.review.grid, reader.panel.rows
     QTest.mouseClick(grid.viewport(), Qt.MouseButton.LeftButton, pos=grid.tile_rect(3).center())
     reader.wait(lambda: reader.panel.can_decide)
     second = rows.visualItemRect(rows.item(1))
@@ -101,7 +101,7 @@ def test_the_mouse_picks_an_image_and_decides(reader):
 
 
 def test_zooming_keeps_the_point_under_the_cursor(reader):
-    viewer, cursor = reader.window.review.viewer, QPointF(200, 220)
+    viewer, cursor = reader.review.viewer, QPointF(200, 220)
 
     def under_cursor():
         area = viewer.image_rect()

@@ -3,7 +3,9 @@
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit
+from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
+
+from ccd_gui.background import Latest
 
 PATIENCE_MS = 180_000
 
@@ -11,7 +13,8 @@ PATIENCE_MS = 180_000
 class User:
     def __init__(self, window, qtbot):
         self.window, self.session, self.qtbot = window, window.session, qtbot
-        self.panel = window.review.panel
+        self.review = window.tabs.workspace("Review")
+        self.panel = self.review.panel
         window.show()
         self.return_to_window()
 
@@ -29,11 +32,21 @@ class User:
         self.window.opening.open(folder)
         self.wait(lambda: self.panel.can_decide)
 
+    def go_to(self, name):
+        self.choose(f"Go to {name}")
+        self.settle()
+        return self.window.tabs.workspace(name)
+
+    def settle(self):
+        self.wait(
+            lambda: not self.session.jobs.running and not any(t.is_busy for t in self.window.findChildren(Latest))
+        )
+
     def press(self, *keys):
         for key in keys:
             combination = QKeySequence(key)[0]
             QTest.keyClick(self._keyboard(), combination.key(), combination.keyboardModifiers())
-            self.wait(lambda: self.window.review.viewer.message != "Loading…")
+            self.wait(lambda: self.review.viewer.message != "Loading…")
 
     def type(self, text):
         for letter in text:
@@ -57,8 +70,18 @@ class User:
     def will_save_as(self, path):
         def answer():
             dialog = self.dialog(QFileDialog)
-            dialog.findChild(QLineEdit).setText(str(path))
+            dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
             dialog.accept()
+
+        QTimer.singleShot(0, answer)
+
+    will_open = will_save_as
+
+    def will_answer(self, text):
+        def answer():
+            box = self.dialog(QMessageBox)
+            self.question = box.text()
+            next(button for button in box.buttons() if button.text() == text).click()
 
         QTimer.singleShot(0, answer)
 

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve, solve_triangular
+from scipy.linalg import cho_solve, cholesky, inv, solve, solve_triangular
 from scipy.sparse import csr_array
 
-from core.learning.calibration import Calibration
+from core.learning.heads.calibration import Calibration
+from core.learning.heads.scaling import Standardiser
+from core.learning.lesson import Examples
 from core.learning.recipe import RidgeSettings
-from core.learning.scaling import Standardiser
-from core.learning.workbench import ROWS_AT_ONCE, Examples, Features, Workbench, in_blocks
+from core.learning.workbench import ROWS_AT_ONCE, Features, Multiply, Workbench, in_blocks
 
 _PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
 _ROWS_TO_JUDGE_A_PENALTY = 4096
@@ -29,10 +30,9 @@ class RidgeHead:
     sharpness: float
     coefficients: np.ndarray
     calibration: Calibration
-    penalty: float
 
     def score(self, vectors: np.ndarray) -> np.ndarray:
-        similarities = _kernel(self.standardiser.directions(vectors), self.landmarks, self.sharpness)
+        similarities = _kernel(self.standardiser.directions(vectors), self.landmarks, self.sharpness, np.matmul)
         return self.calibration(similarities @ self.coefficients)
 
 
@@ -42,24 +42,26 @@ def fit_ridge(
     """Also returns scores for the training images, each from a fit without that image and the rest of its group."""
     complete = np.flatnonzero(training.truth.complete)
     standardiser = Standardiser.fit(features, training.images[complete])
-    shuffled = np.random.default_rng(bench.seed).permutation(complete)
-    chosen = np.sort(shuffled[: settings.landmarks])
+    chosen = np.sort(np.random.default_rng(bench.seed).permutation(complete)[: settings.landmarks])
+    multiply = bench.multiplier(len(training) * len(chosen) * (sum(features.widths) + 3 * len(chosen)))
     others = np.setdiff1d(np.arange(len(training)), chosen)
     batches = _whole_group_batches(training.groups)
     bench.progress.begin("Fitting the head", 3 * len(training))
 
     landmarks = standardiser.directions(features.take(training.images[chosen]))
-    root = _factor(_kernel(landmarks, landmarks, settings.sharpness), _JITTER)
+    root = _factor(_kernel(landmarks, landmarks, settings.sharpness, multiply), _JITTER)
     mapped = bench.scratch(len(training), len(chosen))
     mapped[chosen] = root
     bench.progress.advance(len(chosen))
+    unmix = _inverse_of_lower(root).T if len(others) else root
     for rows in in_blocks(others):
         directions = standardiser.directions(features.take(training.images[rows]))
-        mapped[rows] = _solve_lower(root, _kernel(directions, landmarks, settings.sharpness).T).T
+        mapped[rows] = multiply(_kernel(directions, landmarks, settings.sharpness, multiply), unmix)
         bench.progress.advance(len(rows))
 
-    problem = _LinearRidge(mapped, training, bench)
+    problem = _LinearRidge(mapped, training, multiply, bench)
     penalty = settings.ridge or problem.best_penalty(batches)
+    bench.details["ridge"] = penalty
     problem.solve(penalty)
     problem.disregard_unsure()
     estimates = bench.scratch(len(training), training.truth.present.shape[1])
@@ -67,19 +69,16 @@ def fit_ridge(
         estimates[rows] = problem.left_out(rows)
         bench.progress.advance(len(rows))
 
-    frequencies = training.truth.present.sum(axis=0) / len(training)
-    blocks = ((estimates[rows], *training.truth.dense(rows)) for rows in in_blocks(shuffled))
-    calibration = Calibration.fit(blocks, frequencies)
-    for rows in batches:
-        estimates[rows] = calibration(estimates[rows])
+    calibration = Calibration.fit_and_apply(estimates, training)
     coefficients = solve_triangular(root, problem.weights_with_single_decisions(), lower=True, trans="T")
-    return RidgeHead(standardiser, landmarks, settings.sharpness, coefficients, calibration, penalty), estimates
+    return RidgeHead(standardiser, landmarks, settings.sharpness, coefficients, calibration), estimates
 
 
 class _LinearRidge:
     """Fitted on the fully labelled rows of `vectors`. One factorisation serves every concept."""
 
-    def __init__(self, vectors: np.ndarray, examples: Examples, bench: Workbench) -> None:
+    def __init__(self, vectors: np.ndarray, examples: Examples, multiply: Multiply, bench: Workbench) -> None:
+        self._multiply = multiply
         self._vectors = vectors
         self._truth = examples.truth
         self._groups = examples.groups
@@ -88,22 +87,31 @@ class _LinearRidge:
         self._moments = np.zeros((vectors.shape[1], self._targets.shape[1]), np.float32)
         for rows in in_blocks(np.flatnonzero(self._truth.complete)):
             block = vectors[rows]
-            self._gram += block.T @ block
+            self._gram += multiply(block.T, block)
             self._moments += (self._targets[rows].T @ block).T
             bench.progress.advance(len(rows))
         self._penalty: float | None = None
 
     def solve(self, penalty: float) -> None:
         if penalty != self._penalty:
+            self._whitener: np.ndarray | None = None
             self._penalty, self._root = penalty, _factor(self._gram.copy(), penalty)
             self._weights = cho_solve((self._root, True), self._moments, check_finite=False)
+
+    def _whiten(self, block: np.ndarray) -> np.ndarray:
+        """Rows whose products are the hat matrix. A product can go to the GPU, where a triangular solve cannot."""
+        if self._multiply is np.matmul:
+            return solve_triangular(self._root, block.T, lower=True, check_finite=False).T
+        if self._whitener is None:
+            self._whitener = _inverse_of_lower(self._root).T
+        return self._multiply(block, self._whitener)
 
     def left_out(self, rows: np.ndarray) -> np.ndarray:
         """The estimates for these whole groups, each as if that group had not been in the fit."""
         block, fitted = self._vectors[rows], self._truth.complete[rows]
-        estimates = block @ self._weights
+        estimates = self._multiply(block, self._weights)
         residuals = (self._targets[rows].toarray() - estimates) * fitted[:, None]
-        whitened = _solve_lower(self._root, block.T).T  # whitened @ whitened.T is the hat matrix
+        whitened = self._whiten(block)
         _, starts, sizes = np.unique(self._groups[rows], return_index=True, return_counts=True)
         alone = starts[sizes == 1]
         leverage = np.where(fitted, np.einsum("ij,ij->i", whitened, whitened), 0)[alone, None]
@@ -138,7 +146,7 @@ class _LinearRidge:
         filled = np.zeros((len(rows), unsure.shape[1]), np.float32)
         for concept, at in _rows_by_concept(unsure[rows]):
             block = self._vectors[rows[at]]
-            whitened = _solve_lower(self._root, block.T).T
+            whitened = self._whiten(block)
             estimates = block @ self._weights[:, concept]
             filled[at, concept] = estimates - whitened @ _pull(whitened, -estimates, sign=-1)
         at, concepts = np.nonzero(filled)
@@ -149,7 +157,7 @@ class _LinearRidge:
         """Adds to each concept's fit the images that are not fully labelled, but on which that concept was decided."""
         weights = self._weights.copy()
         rows = np.flatnonzero(~self._truth.complete)
-        whitened = _solve_lower(self._root, self._vectors[rows].T).T
+        whitened = self._whiten(self._vectors[rows])
         residuals = self._targets[rows].toarray() - self._vectors[rows] @ weights
         pulls = np.zeros_like(weights)
         for concept, at in _rows_by_concept((self._truth.present + self._truth.absent)[rows]):
@@ -182,8 +190,8 @@ def _whole_group_batches(groups: np.ndarray) -> list[np.ndarray]:
     return [rows for rows in np.split(order, cuts) if len(rows)]
 
 
-def _kernel(directions: np.ndarray, landmarks: np.ndarray, sharpness: float) -> np.ndarray:
-    similarities = directions @ landmarks.T
+def _kernel(directions: np.ndarray, landmarks: np.ndarray, sharpness: float, multiply: Multiply) -> np.ndarray:
+    similarities = multiply(directions, landmarks.T)
     similarities -= 1
     similarities *= sharpness
     return np.exp(similarities, out=similarities)
@@ -195,5 +203,5 @@ def _factor(matrix: np.ndarray, added_to_diagonal: float) -> np.ndarray:
     return cholesky(matrix, lower=True, overwrite_a=True, check_finite=False)
 
 
-def _solve_lower(root: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return solve_triangular(root, columns, lower=True, check_finite=False)
+def _inverse_of_lower(root: np.ndarray) -> np.ndarray:
+    return inv(root, assume_a="lower triangular", check_finite=False)

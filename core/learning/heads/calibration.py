@@ -8,6 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from core.learning.lesson import Examples
+from core.learning.workbench import in_blocks
+
 # The curve is straight between these estimates. The neutral log-odds leave an estimate about as it is, and the fit is
 # pulled toward them, which keeps it sane on a handful of images.
 _KNOTS = np.array([-2, 0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.55, 0.8, 1.1, 3])
@@ -45,6 +48,16 @@ class Calibration:
         rising = [(None, None), *[(_LEAST_RISE, None)] * climbed.shape[1], (None, None)]
         best = minimize(loss, neutral, jac=True, bounds=rising, tol=1e-7).x
         return cls(np.cumsum(best[:-1]), (best[-1] * commonness).astype(np.float32))
+
+    @classmethod
+    def fit_and_apply(cls, estimates: np.ndarray, examples: Examples) -> Self:
+        """Turns the examples' out-of-fold estimates into probabilities, in place."""
+        complete = np.random.default_rng(0).permutation(np.flatnonzero(examples.truth.complete))
+        blocks = ((estimates[rows], *examples.truth.dense(rows)) for rows in in_blocks(complete))
+        calibration = cls.fit(blocks, examples.frequencies)
+        for rows in in_blocks(np.arange(len(examples))):
+            estimates[rows] = calibration(estimates[rows])
+        return calibration
 
     def __call__(self, estimates: np.ndarray) -> np.ndarray:
         return expit(np.interp(estimates, _KNOTS, self.log_odds).astype(np.float32) + self.shifts)

@@ -9,10 +9,11 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Display
 
-from core.jobs.progress import DeviceInUse, Event, Notice, Progress, Step
+from core.jobs.progress import DeviceInUse, Epoch, Event, Notice, Progress, Step
 from core.text import duration
 
 _SECONDS_BETWEEN_LOG_LINES = 10
+_MOST_EPOCH_LINES = 40
 
 
 def _standing(step: Step) -> str:
@@ -36,6 +37,11 @@ def console_progress() -> Iterator[Progress]:
                 console.print(text)
             case DeviceInUse(text):
                 console.print(f"Device: {text}")
+            case Epoch() if event.planned <= _MOST_EPOCH_LINES or event.number % (event.planned // 10) == 0:
+                f1 = "" if event.f1 is None else f", validation F1 {event.f1:.4f}"
+                console.print(
+                    f"Epoch {event.number} of {event.planned} of the {event.network}: loss {event.loss:.4g}{f1}"
+                )
             case Step() if console.is_terminal:
                 if event.done == 0:
                     display.remove_task(bar)

@@ -1,0 +1,53 @@
+"""Bringing runs in and taking them out."""
+
+from typing import Any
+
+from PySide6.QtWidgets import QWidget
+
+from ccd_gui.exporting import choose_file, choose_target
+from ccd_gui.session import Session
+from ccd_gui.widgets import ask
+from core.learning.catalogue import recipe_for_features
+from core.project.runs import RunRecord
+
+_MATRICES = "Arrays or tables (*.npz *.csv *.tsv *.txt *.xlsx)"
+
+
+def _made(record: dict[str, Any]) -> str:
+    f1 = "" if record["f1"] is None else f" F1 on the validation images is {record['f1']:.3f}."
+    return f"Made run {record['run']}.{f1}"
+
+
+def import_scores(parent: QWidget, session: Session) -> None:
+    if file := choose_file(parent, "Import scores", _MATRICES):
+        session.change_project("Importing scores", "import_scores", _made, file=str(file))
+
+
+def import_features(parent: QWidget, session: Session) -> None:
+    if file := choose_file(parent, "Import features", _MATRICES):
+        session.training.add([recipe_for_features(file, {})])
+
+
+def apply_run(parent: QWidget, session: Session) -> None:
+    if file := choose_file(parent, "Apply a saved run", "Saved runs (*.ccdrun)"):
+        session.change_project("Applying the run", "apply_run", _made, file=str(file))
+
+
+def save_run(parent: QWidget, session: Session, record: RunRecord) -> None:
+    question = (
+        f"The head of run {record.run} keeps a feature vector for each training image, which the file would carry."
+        " Such vectors may reveal something of those images. A logistic head keeps none."
+    )
+    if not record.details.get("keeps_image_features") or ask(parent, question, "Save it anyway"):
+        _write(parent, session, "Saving the run", "save_run", record, ".ccdrun")
+
+
+def export_features(parent: QWidget, session: Session, record: RunRecord) -> None:
+    _write(parent, session, "Exporting features", "export_features", record, ".npz")
+
+
+def _write(parent: QWidget, session: Session, title: str, task: str, record: RunRecord, suffix: str) -> None:
+    if target := choose_target(parent, title, record.run + suffix):
+        job = session.start_job(title, task, run=record.run, target=str(target))
+        job.succeeded.connect(lambda: session.told.emit(f"Wrote {target}."))
+        job.failed.connect(session.warned)

@@ -1,0 +1,1 @@
+"""The commands of `ccd`. Each imports what it needs, so that the light ones start quickly."""

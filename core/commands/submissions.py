@@ -1,0 +1,89 @@
+"""Writing, checking and scoring submissions."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from core.commands.options import AsJson, IdFile, ProjectFolder, RunId, report
+from core.errors import UserError
+from core.formats.editions import DEFAULT_EDITION, EDITIONS, find_edition
+from core.text import counted, figure
+
+_PROBLEMS_SHOWN = 20
+
+
+def export(
+    project: ProjectFolder,
+    out: Annotated[Path, Argument(metavar="OUT", help="The file to write; a zip if it ends in .zip.")],
+    format_name: Annotated[
+        str | None,
+        Option(
+            "--format",
+            help=f"{', '.join(EDITIONS)} or csv for a detector's output; reviewed-csv or reviewed-jsonl for people's"
+            f" decisions. Default: {DEFAULT_EDITION.name}, or csv without CUIs or a test split.",
+        ),
+    ] = None,
+    split: Annotated[str | None, Option(help="train, valid, test or all. Default: test if there is one.")] = None,
+    ids: IdFile = None,
+    run: RunId = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a checked submission, or the reviewed labels."""
+    from core import exports
+    from core.challenge import read_ids
+    from core.project.store import Project
+    from core.splits import parse_split
+
+    chosen = parse_split(split) if split not in (None, "all") else None
+    with Project(project) as opened:
+        if format_name in exports.REVIEWED_FORMATS:
+            done = exports.export_reviewed(opened, out, format_name, chosen)
+        else:
+            loaded = opened.runs.load(run)
+            format_name = format_name or exports.usual_format(opened, loaded)
+            chosen = chosen if split else exports.usual_split(opened)
+            done = exports.export_suggestions(opened, loaded, out, format_name, chosen, read_ids(ids) if ids else None)
+    summary = f"Wrote {counted(done.images, 'image')} ({done.split}) to {out} as {done.format}"
+    report(as_json, asdict(done), summary, *done.notes)
+
+
+def check(
+    submission: Annotated[Path, Argument(metavar="SUBMISSION", help="A submission, zipped or not.")],
+    format_name: Annotated[str, Option("--format", help=f"One of {', '.join(EDITIONS)}.")] = DEFAULT_EDITION.name,
+    ids: IdFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Validate anyone's submission. The exit status is 1 if it is not valid."""
+    from core.challenge import check_submission
+
+    result = check_submission(submission, find_edition(format_name), ids)
+    if as_json or result.valid:
+        unchecked = "" if ids else " Give --ids to check that every image is there."
+        report(as_json, asdict(result), f"{submission} is a valid {result.format} submission.{unchecked}")
+    elif len(result.problems) > 1:
+        print("\n".join(result.problems[:_PROBLEMS_SHOWN]))
+    if not result.valid:
+        hint = f" It is valid with --format {result.valid_as[0]}." if result.valid_as else ""
+        count = counted(len(result.problems), "problem")
+        raise UserError(f"{submission} is not valid {result.format} ({count}).{hint} {result.problems[0]}")
+
+
+def score(
+    submission: Annotated[Path, Argument(metavar="SUBMISSION", help="A submission, zipped or not.")],
+    truth: Annotated[Path, Argument(metavar="TRUTH", help="The file of true labels.")],
+    manual: Annotated[Path | None, Option(help="The manual labels, for the secondary score.")] = None,
+    format_name: Annotated[
+        str | None, Option("--format", help="Whose rules apply. Default: the newest with the file's layout.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a submission as the organisers do."""
+    from core.challenge import score_submission
+
+    result = score_submission(submission, truth, manual, find_edition(format_name) if format_name else None)
+    lines = [f"F1 {figure(result.f1)} on {counted(result.images, 'image')}, by the rules of {result.format}"]
+    if manual:
+        lines.append(f"Secondary F1 {figure(result.secondary_f1)}")
+    report(as_json, asdict(result), *lines)

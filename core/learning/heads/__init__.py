@@ -1,0 +1,1 @@
+"""From feature vectors to the probability of each concept."""

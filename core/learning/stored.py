@@ -1,0 +1,32 @@
+"""Fitted heads as plain named arrays, so that no stored file holds a pickle or names a Python module."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar, get_args, get_type_hints
+
+import numpy as np
+
+Stored = TypeVar("Stored")
+
+
+def to_arrays(value: Any, prefix: str = "") -> dict[str, Any]:
+    """For a dataclass of arrays, numbers, None and such dataclasses."""
+    arrays: dict[str, Any] = {}
+    for field in fields(value):
+        item = getattr(value, field.name)
+        if is_dataclass(item):
+            arrays |= to_arrays(item, f"{prefix}{field.name}.")
+        elif item is not None:
+            arrays[prefix + field.name] = np.asarray(item)
+    return arrays
+
+
+def from_arrays(kind: type[Stored], arrays: Mapping[str, np.ndarray], prefix: str = "") -> Stored:
+    values: dict[str, Any] = {}
+    for name, hint in get_type_hints(kind).items():
+        inner = next((option for option in get_args(hint) or [hint] if is_dataclass(option)), None)
+        if isinstance(inner, type) and any(key.startswith(f"{prefix}{name}.") for key in arrays):
+            values[name] = from_arrays(inner, arrays, f"{prefix}{name}.")
+        elif prefix + name in arrays:
+            values[name] = hint(arrays[prefix + name]) if hint in (int, float) else arrays[prefix + name]
+    return kind(**values)

@@ -1,0 +1,79 @@
+"""CEDD's time for one image, and the logistic head against scikit-learn's on ROCOv2's labels.
+
+python -m tests.benchmarks.parts cedd|logistic
+
+The head's 512 features are generated: a noisy random projection of the real labels.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy.special import expit
+
+from core.jobs.progress import Progress
+from core.learning.catalogue import make_recipe
+from core.learning.costs import head_epochs
+from core.learning.heads.dense import fit_dense
+from core.learning.lesson import Examples, Lesson
+from core.learning.workbench import Features, Workbench
+from core.project.cache import CachedRows
+from core.scores import Scores
+from core.thresholds import f1_curve
+from tests.benchmarks.generated import features_from, rocov2_truth
+from tests.support import SHARED
+
+
+def cedd():
+    from core.learning.extractors.cedd import quantised_cedd
+
+    paths = sorted((SHARED / "vqamed" / "valid").iterdir())[:200]
+    images = [np.array(Image.open(path).convert("RGB").resize((256, 256))) for path in paths]
+    noise = list(np.random.default_rng(0).integers(0, 256, (200, 256, 256, 3), np.uint8))
+    quantised_cedd(noise[0])
+    for name, batch in (("radiology", images), ("colour noise", noise)):
+        started = time.perf_counter()
+        for image in batch:
+            quantised_cedd(image)
+        print(f"{name}: {1000 * (time.perf_counter() - started) / len(batch):.3f} ms an image")
+
+
+def logistic():
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.preprocessing import StandardScaler
+
+    truth, splits, _ = rocov2_truth()
+    training, validation, test = (np.flatnonzero(splits == split) for split in ("train", "valid", "test"))
+    concepts = np.sort(np.argsort(-truth.present[training].sum(axis=0))[:1100])
+    vectors = features_from(truth.present, 512)
+
+    def report(name, score):
+        seconds = time.perf_counter() - started
+        f1 = f1_curve(Scores(score(vectors[test]).astype(np.float32), test, concepts), truth, test).max()
+        print(f"{name}: {seconds:.1f} s, F1 {f1:.4f} on the test split", flush=True)
+        return seconds
+
+    started = time.perf_counter()
+    parts = (Examples(rows, truth.of(rows).of_concepts(concepts), rows) for rows in (training, validation))
+    settings = make_recipe("cedd").head
+    settings = settings.model_copy(update={"epochs": head_epochs(settings, len(training))})
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Workbench(Path(scratch), [], [], Path(scratch), Progress(), 0)
+        features = Features([CachedRows(vectors, np.arange(len(vectors)))])
+        head = fit_dense(settings, features, Lesson(*parts, training, concepts, truth), bench)
+    ours = report("CCD, with the start of TensorFlow", head.score)
+
+    started = time.perf_counter()
+    scaler = StandardScaler().fit(vectors[training])
+    peer = OneVsRestClassifier(LogisticRegression(C=0.02), n_jobs=-1)
+    peer.fit(scaler.transform(vectors[training]), truth.present[training][:, concepts].toarray())
+    theirs = report("scikit-learn, on all cores", lambda x: expit(peer.decision_function(scaler.transform(x))))
+    print(f"{theirs / ours:.1f}× as fast")
+
+
+if __name__ == "__main__":
+    {"cedd": cedd, "logistic": logistic}[sys.argv[1]]()
