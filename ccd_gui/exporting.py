@@ -47,7 +47,7 @@ class Exporting:
         dialog = ExportDialog(self._window, self._session.project, run)
 
         def export() -> None:
-            choices = {"split": dialog.split.currentData(), "id_file": dialog.id_file.text().strip()}
+            choices = {"split": dialog.split.currentData(), "ids": dialog.id_file.text().strip()}
             self._export(dialog.file_name, dialog.format.currentData(), run=run.record.run, **choices)
 
         dialog.accepted.connect(export)

@@ -60,6 +60,7 @@ class MainWindow(QMainWindow):
         session.opened.connect(self._show_project)
         for signal in (session.opened, session.run_changed, session.edited, session.told, session.jobs.changed):
             signal.connect(self._refresh)
+        session.thresholds_changed.connect(self._refresh)
         session.training.changed.connect(self._refresh)
         session.abilities_changed.connect(self.commands.refresh)
         self._refresh()
@@ -158,8 +159,7 @@ class MainWindow(QMainWindow):
         run = self.session.run
         summary = "No detector yet"
         if run:
-            f1 = "" if run.record.f1 is None else f" · validation F1 {run.record.f1:.3f}"
-            summary = f"Run {run.record.run}{f1} · suggests from {100 * run.threshold:g}%"
+            summary = f"Run {run.record.run} · suggests from {run.thresholds.describe()}"
         self.run_summary.setText(summary)
 
     def closeEvent(self, event: QCloseEvent) -> None:

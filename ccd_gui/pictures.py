@@ -1,16 +1,21 @@
 """Decoding images for the screen, off the window's thread."""
 
+import os
 from collections import OrderedDict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from PIL import Image
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QImage
+from PySide6.QtCore import QObject, QPoint, QRect, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtWidgets import QWidget
 
+from ccd_gui.theme import COLOURS
 from core.images import UnreadableImage, load_image
 
+_THUMBNAIL_SIDE = 128
+_REPAINT_AFTER_MS = 30
 # A picture, or the reason why there is none.
 Picture = QImage | str
 
@@ -83,3 +88,27 @@ class Pictures(QObject):
 
 def _bytes(picture: Picture) -> int:
     return 0 if isinstance(picture, str) else picture.sizeInBytes()
+
+
+def thumbnails_for(widget: QWidget, megabytes: int) -> Pictures:
+    """The widget is repainted as they arrive."""
+    # Cores are left for the window and for the image that the reader is waiting for.
+    threads = max(1, min((os.cpu_count() or 1) - 2, 4))
+    thumbnails = Pictures(widget, megabytes, threads, round(_THUMBNAIL_SIDE * widget.devicePixelRatioF()))
+    arrivals = QTimer(widget, singleShot=True, interval=_REPAINT_AFTER_MS)  # one repaint for many thumbnails
+    arrivals.timeout.connect(widget.update)
+    thumbnails.arrived.connect(lambda: None if arrivals.isActive() else arrivals.start())
+    return thumbnails
+
+
+def draw_fitted(painter: QPainter, frame: QRect, picture: Picture | None) -> None:
+    painter.fillRect(frame, Qt.GlobalColor.black)
+    if isinstance(picture, QImage):
+        target = QRect(QPoint(), picture.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio))
+        target.moveCenter(frame.center())
+        painter.drawImage(target, picture)
+    elif picture is not None:
+        painter.save()
+        painter.setPen(QColor(COLOURS.absent))
+        painter.drawText(frame, Qt.AlignmentFlag.AlignCenter, "Unreadable")
+        painter.restore()

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,10 +19,11 @@ from ccd_gui.training import Training
 from core.browsing import Picked, Query, select_images, suggestions_of
 from core.concepts import Concept
 from core.errors import UserError, explain
-from core.project.decisions import History
+from core.project.history import AnyEdit, History
 from core.project.runs import Run
 from core.project.store import Project
 from core.review import Edit, Sheet
+from core.thresholds import LEVELS, ThresholdEdit, Thresholds
 
 _POSITION_SAVED_AFTER_MS = 400
 Result = TypeVar("Result")
@@ -60,6 +62,7 @@ class Session(QObject):
     selection_changed = Signal()
     current_changed = Signal()
     edited = Signal(Edit)
+    thresholds_changed = Signal(ThresholdEdit)
     told = Signal(str)
     warned = Signal(str)
 
@@ -79,7 +82,7 @@ class Session(QObject):
         self.training = Training(self)
         self._loader = Latest(self)
         self._loader.failed.connect(lambda cause: self.warned.emit(f"The project could not be opened. {cause}"))
-        self._refresher = self.background()
+        self._refresher, self._suggester = self.background(), self.background()
         self._position_timer = QTimer(self, singleShot=True, interval=_POSITION_SAVED_AFTER_MS)
         self._position_timer.timeout.connect(self._save_position)
         self.current_changed.connect(self._position_timer.start)
@@ -100,7 +103,7 @@ class Session(QObject):
     def open(self, folder: Path, then: Callable[[], object] = lambda: None) -> None:
         def take_up(loaded: _Loaded) -> None:
             self._close_project()
-            self.history = History(loaded.project.decisions)
+            self.history = History(loaded.project)
             self._adopt(loaded)
             position = self.project.settings.get("position", {})
             self.query = Query.from_stored(position.get("query", {}))
@@ -118,7 +121,7 @@ class Session(QObject):
         def take_up(loaded: _Loaded) -> None:
             self.project.close()
             self._adopt(loaded)
-            self.history.log = self.project.decisions
+            self.history.project = self.project
             self._select(self.current, keep_anyway=True)
             self.run_changed.emit()
             self._announce_selection()
@@ -145,6 +148,12 @@ class Session(QObject):
                 return work(project)
 
         thread.run(use_copy, then)
+
+    def write(self, target: Path, work: Callable[[], object]) -> None:
+        """Writes a small file on a thread of its own, and says how that went."""
+        thread = Latest(self)
+        thread.failed.connect(self.warned)
+        thread.run(work, lambda _: self.told.emit(f"Wrote {target}."))
 
     def start_job(self, title: str, task: str, **arguments: Any) -> Job:
         return self.jobs.start(title, task, project=str(self.project.folder), **arguments)
@@ -188,18 +197,23 @@ class Session(QObject):
     def sheet(self, image: int) -> Sheet:
         findings = self.project.decisions.findings(image)
         if self.run is None:
-            return Sheet(image, findings, {}, 1, None)
-        return Sheet(image, findings, self.run.scores.of_image(image), self.run.threshold, self.run.record.run)
+            return Sheet(image, findings, {}, Thresholds(LEVELS), None)
+        return Sheet(image, findings, self.run.scores.of_image(image), self.run.thresholds, self.run.record.run)
 
-    def apply(self, edit: Edit) -> bool:
+    def apply(self, edit: AnyEdit, continues: bool = False) -> bool:
         """False if it could not be saved, and then nothing on screen changes."""
-        return self._change(lambda: self.history.apply(edit, self.reader))
+        return self._change(lambda: self.history.apply(edit, self.reader, continues))
+
+    def set_thresholds(self, thresholds: Thresholds, concept: int | None = None, continues: bool = False) -> bool:
+        assert self.run is not None
+        edit = ThresholdEdit(self.run.record.run, self.run.thresholds, thresholds, concept)
+        return thresholds == self.run.thresholds or self.apply(edit, continues)
 
     def undo(self) -> None:
-        self._change(self.history.undo)
+        self._change(self.history.undo, show=True)
 
     def redo(self) -> None:
-        self._change(self.history.redo)
+        self._change(self.history.redo, show=True)
 
     def add_concept(self, text: str) -> int | None:
         added: list[int] = []
@@ -208,10 +222,16 @@ class Session(QObject):
         )
         return added[0] if added else None
 
-    def _change(self, step: Callable[[], Edit]) -> bool:
-        edits: list[Edit] = []
+    def _change(self, step: Callable[[], AnyEdit], show: bool = False) -> bool:
+        """With `show`, the workspace that the change belongs to comes forward."""
+        edits: list[AnyEdit] = []
         if not self.attempt(lambda: edits.append(step()), "That was not saved."):
             return False
+        if show:
+            self.workspace_wanted.emit("Thresholds" if isinstance(edits[0], ThresholdEdit) else "Review")
+        if isinstance(edits[0], ThresholdEdit):
+            self._take_up_thresholds(edits[0])
+            return True
         image = edits[0].image
         self.statuses[image] = self.project.decisions.findings(image).status
         if image != self.current:
@@ -219,6 +239,16 @@ class Session(QObject):
             self._announce_selection()
         self.edited.emit(edits[0])
         return True
+
+    def _take_up_thresholds(self, edit: ThresholdEdit) -> None:
+        if self.run is None or self.run.record.run != edit.run:
+            self.told.emit(f"That changed the thresholds of run {edit.run}, which is not in use.")
+            return
+        run = self.run = replace(self.run, thresholds=edit.after)
+        self._suggester.run(partial(suggestions_of, run, self.project), partial(setattr, self, "suggestions"))
+        self.thresholds_changed.emit(edit)
+        if self._refresher.is_busy:  # it may have read the thresholds already
+            self.refresh()
 
     def attempt(self, step: Callable[[], object], consequence: str) -> bool:
         try:
@@ -232,6 +262,7 @@ class Session(QObject):
 
     def _adopt(self, loaded: _Loaded) -> None:
         self.project, self.run, self.suggestions = loaded.project, loaded.run, loaded.suggestions
+        self._suggester.forget()
         self.project.reload_concepts()  # one may have been added while the rest was loading
         self.statuses = self.project.statuses()
         self.is_open = True

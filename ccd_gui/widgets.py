@@ -58,16 +58,26 @@ def ask(parent: QWidget, question: str, yes: str, no: str = "Cancel") -> bool:
 
 
 class ShortLabel(QLabel):
-    """One line that gives way when space is short, instead of widening the window."""
+    """One line that gives way when space is short, instead of widening the window.
 
-    def __init__(self, role: str = "") -> None:
+    A `live` one takes the room that it is given, so that a new text does not lay the window out again.
+    """
+
+    def __init__(self, role: str = "", live: bool = False) -> None:
         super().__init__(textFormat=Qt.TextFormat.PlainText)
         self.setProperty("role", role)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self._live, self._text = live, ""
+
+    def text(self) -> str:
+        return self._text
 
     def setText(self, text: str) -> None:
-        super().setText(text)
-        self.setToolTip(plain_tooltip(text))
+        if text != self._text:
+            self._text = text
+            self.setAccessibleName(text) if self._live else super().setText(text)
+            self.setToolTip(plain_tooltip(text))
+            self.update()
 
     def minimumSizeHint(self) -> QSize:
         return QSize(40, super().minimumSizeHint().height())

@@ -9,7 +9,7 @@ from ccd_gui.actions import Command, Commands
 from ccd_gui.session import Session
 from ccd_gui.workspace import Workspace
 
-_MENUS = {"Review": "&Review", "Detectors": "&Detectors"}
+_MENUS = {"Review": "&Review", "Detectors": "&Detectors", "Thresholds": "&Thresholds"}
 
 
 def _build(name: str, session: Session) -> Workspace:
@@ -18,6 +18,10 @@ def _build(name: str, session: Session) -> Workspace:
             from ccd_gui.detectors.workspace import DetectorsWorkspace
 
             return DetectorsWorkspace(session)
+        case "Thresholds":
+            from ccd_gui.thresholds.workspace import ThresholdsWorkspace
+
+            return ThresholdsWorkspace(session)
     from ccd_gui.review.workspace import ReviewWorkspace
 
     return ReviewWorkspace(session)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from core.commands import detectors, projects, runs, submissions
+from core.commands import detectors, projects, runs, submissions, thresholds
 from core.errors import explain
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 for command in (
     *(projects.new, projects.info),
     *(detectors.detectors, detectors.train, runs.evaluate, runs.runs, runs.compare, runs.use),
+    *(thresholds.tune, thresholds.thresholds),
     *(submissions.export, submissions.check, submissions.score),
     *(detectors.features, detectors.import_scores, detectors.import_features, detectors.save_run, detectors.apply),
 ):

@@ -3,8 +3,11 @@
 import heapq
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from core.errors import UserError
 
 _CUI = re.compile(r"C[0-9]+")
 
@@ -28,6 +31,19 @@ def is_cui(code: str) -> bool:
 def concept_key(code: str) -> str:
     """Codes with the same key are one concept. The organisers compare in upper case too."""
     return " ".join(unicodedata.normalize("NFC", code).split()).upper()
+
+
+def concepts_by_spelling(concepts: Sequence[Concept]) -> dict[str, int]:
+    """By the key of each code, and of each name that only one concept has."""
+    names = Counter(concept_key(concept.name) for concept in concepts)
+    by_name = {concept_key(c.name): at for at, c in enumerate(concepts) if c.name and names[concept_key(c.name)] == 1}
+    return by_name | {concept_key(concept.code): at for at, concept in enumerate(concepts)}
+
+
+def find_concept(concepts: Sequence[Concept], text: str) -> int:
+    if (concept := concepts_by_spelling(concepts).get(concept_key(text))) is None:
+        raise UserError(f'The project has no concept "{text}", or several of that name. Give its code.')
+    return concept
 
 
 def clean_code(text: str) -> str:

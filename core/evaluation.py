@@ -19,10 +19,18 @@ def measure_run(run: Run, truth: Truth, images: np.ndarray) -> Metrics:
     return summarise(count_hits(run, truth, images), truth.present.shape[1])
 
 
+def labelled_in(project: Project, run: Run, truth: Truth, split: Split) -> np.ndarray:
+    return run.scores.images[(truth.complete & project.images.in_split(split))[run.scores.images]]
+
+
+def validation_f1(project: Project, run: Run) -> float | None:
+    truth = project.truth()
+    images = labelled_in(project, run, truth, Split.VALID)
+    return measure_run(run, truth, images).f1 if len(images) else None
+
+
 def evaluate(project: Project, run: Run, split: Split) -> Metrics:
     truth = project.truth()
-    images = np.flatnonzero(truth.complete & project.images.in_split(split))
-    images = images[run.scores.covers(images)]
-    if not len(images):
+    if not len(images := labelled_in(project, run, truth, split)):
         raise UserError(f"No image of the {split} split is fully labelled. Choose another split, or confirm some.")
     return measure_run(run, truth, images)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from core.labels import Truth
@@ -41,6 +42,12 @@ class Counts(NamedTuple):
         sizes = self.predicted + self.true
         return np.where(sizes == 0, 1.0, 2 * self.hits / np.maximum(sizes, 1))
 
+    def precision(self) -> np.ndarray:
+        return np.where(self.predicted + self.true == 0, 1.0, self.hits / np.maximum(self.predicted, 1))
+
+    def recall(self) -> np.ndarray:
+        return np.where(self.predicted + self.true == 0, 1.0, self.hits / np.maximum(self.true, 1))
+
 
 @dataclass(frozen=True)
 class Metrics:
@@ -57,13 +64,12 @@ class Metrics:
 
 def summarise(counts: Counts, concept_count: int) -> Metrics:
     hits, predicted, true = counts
-    both_empty = predicted + true == 0
     wrong = predicted + true - 2 * hits
     return Metrics(
         images=len(hits),
         f1=float(counts.f1().mean()),
-        precision=float(np.where(both_empty, 1, hits / np.maximum(predicted, 1)).mean()),
-        recall=float(np.where(both_empty, 1, hits / np.maximum(true, 1)).mean()),
+        precision=float(counts.precision().mean()),
+        recall=float(counts.recall().mean()),
         exact_match=float((wrong == 0).mean()),
         hamming_loss=float(wrong.mean() / concept_count),
         micro_f1=float(Counts(hits.sum(), predicted.sum(), true.sum()).f1()),
@@ -89,13 +95,30 @@ def bootstrap_interval(values: np.ndarray, resamples: int = 2000) -> tuple[float
     return float(low), float(high)
 
 
-def roc_auc(scores: np.ndarray, present: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """For each column of images × concepts; NaN where it lacks positives or negatives."""
-    areas = np.full(scores.shape[1], np.nan)
-    for column in range(len(areas)):
-        positives = scores[present[:, column], column]
-        negatives = np.sort(scores[known[:, column] & ~present[:, column], column])
-        if len(positives) and len(negatives):
-            below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))
-            areas[column] = (below + not_above).mean() / 2 / len(negatives)
-    return areas
+def ranking_quality(scores: np.ndarray, present: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Two rows, ROC AUC and average precision, for the columns of images × concepts. NaN where one is undefined."""
+    quality = np.full((2, scores.shape[1]), np.nan)
+    for column in np.flatnonzero(present.any(axis=0)):
+        positives = np.sort(scores[:, column][present[:, column]])
+        negatives = np.sort(scores[:, column][known[:, column] & ~present[:, column]])
+        below, not_above = (np.searchsorted(negatives, positives, side) for side in ("left", "right"))
+        found = len(positives) - np.searchsorted(positives, positives)
+        quality[1, column] = (found / (found + len(negatives) - below)).mean()
+        if len(negatives):
+            quality[0, column] = (below + not_above).mean() / 2 / len(negatives)
+    return quality
+
+
+def wilson_interval(successes: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """At 95%. With no trials, it is 0 to 1."""
+    z = 1.96
+    reach = z * np.sqrt(successes * (trials - successes) / np.maximum(trials, 1) + z * z / 4)
+    return (successes + z * z / 2 - reach) / (trials + z * z), (successes + z * z / 2 + reach) / (trials + z * z)
+
+
+def lower_bound(successes: ArrayLike, trials: ArrayLike) -> np.ndarray:
+    """The share of successes is at least this, with 95% confidence (Clopper and Pearson, one-sided)."""
+    from scipy.special import betaincinv  # not needed to start the window
+
+    successes = np.asarray(successes)
+    return np.where(successes > 0, betaincinv(np.maximum(successes, 1), trials - successes + 1, 0.05), 0)

@@ -7,6 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from core.labels import State
+from core.thresholds import LEVELS, Thresholds
 
 NEAR_MISSES = 5
 # A score under this share of the threshold is no near miss.
@@ -56,28 +57,33 @@ class Sheet:
     """The rows on screen for one image. Rows are only ever appended, so a digit keeps its meaning."""
 
     def __init__(
-        self, image: int, findings: Findings, scores: Mapping[int, float], threshold: float, run: str | None
+        self, image: int, findings: Findings, scores: Mapping[int, float], thresholds: Thresholds, run: str | None
     ) -> None:
         self.image = image
         self.findings = findings
         self.scores = scores
-        self.threshold = float(np.float32(threshold))  # scores are float32 and must compare as they do in bulk
+        self.thresholds = thresholds
         self.run = run
-        floor = self.threshold * _NEAR_MISS_SHARE
-        likely = sorted((concept for concept, score in scores.items() if score >= floor), key=lambda c: -scores[c])
+        floor = _NEAR_MISS_SHARE / LEVELS
+        likely = [c for c, score in scores.items() if score >= floor and score >= floor * thresholds.level(c)]
+        likely = sorted((c for c in likely if not thresholds.rule(c).off), key=lambda concept: -scores[concept])
         suggested = [concept for concept in likely if self.is_suggested(concept)]
         labelled = sorted(findings.imported or (), key=lambda concept: (-scores.get(concept, -1), concept))
         self.rows = list(dict.fromkeys([*suggested, *labelled]))
-        self.near_misses = [concept for concept in likely if concept not in self.rows][:NEAR_MISSES]
+        shown = set(self.rows)
+        self.near_misses = [concept for concept in likely if concept not in shown][:NEAR_MISSES]
         self.rows += self.near_misses
         self.update(findings)
+
+    def threshold(self, concept: int) -> float:
+        return float(np.float32(self.thresholds.level(concept) / LEVELS))  # scores must compare as they do in bulk
 
     def update(self, findings: Findings) -> None:
         self.findings = findings
         self.rows += [concept for concept in findings.decided if concept not in self.rows]
 
     def is_suggested(self, concept: int) -> bool:
-        return concept in self.scores and self.scores[concept] >= self.threshold
+        return concept in self.scores and self.scores[concept] >= self.threshold(concept)
 
     def state(self, concept: int) -> State:
         """What a reader has decided, counting what a confirmation implies."""

@@ -45,8 +45,8 @@ class Scores:
             scores[self.images] = self.values[:, column]
         return scores
 
-    def at_least(self, threshold: float, images: np.ndarray, concept_count: int) -> csr_array:
-        """The scores that reach a positive threshold, as `images` × the project's concepts."""
+    def at_least(self, threshold: float | np.ndarray, images: np.ndarray, concept_count: int) -> csr_array:
+        """The scores that reach a positive threshold (one, or one a column), as `images` × the project's concepts."""
         blocks = [csr_array((0, concept_count), dtype=np.float32)]
         for values in self._blocks(images):
             rows, columns = np.divmod(np.flatnonzero(values >= np.float32(threshold)), values.shape[1])

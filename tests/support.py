@@ -14,6 +14,7 @@ from core.labels import Truth, cell_matrix
 from core.metrics import Counts
 from core.project.runs import RunRecord, allocate_scores
 from core.project.store import Project
+from core.thresholds import Thresholds, level_of
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in ../shared/data is absent")
@@ -42,9 +43,15 @@ def add_run(project, values, threshold=0.5):
         scores.values[:] = values
         del scores
     project.runs.register(
-        RunRecord(run, "given", {}, "2027-01-01T00:00:00+00:00", 0, "CPU", None, 0, True, {}, []), threshold
+        RunRecord(run, "given", {}, "2027-01-01T00:00:00+00:00", 0, "CPU", None, 0, True, {}, []),
+        Thresholds(level_of(threshold)),
     )
     return project.runs.load()
+
+
+def add_noisy_run(project):
+    present = project.truth().present.toarray()
+    return add_run(project, np.clip(np.random.default_rng(0).normal(0.2 + 0.4 * present, 0.2), 0, 1))
 
 
 def truth_of(present, unsure=None, absent=None, complete=None):

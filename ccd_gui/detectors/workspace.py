@@ -58,7 +58,7 @@ class DetectorsWorkspace(Workspace):
         self.runs.changed.connect(session.abilities_changed)
         session.training.started.connect(self._watch)
         session.training.changed.connect(self._show_history)
-        for signal in (session.opened, session.run_changed, session.edited):
+        for signal in (session.opened, session.run_changed, session.edited, session.thresholds_changed):
             signal.connect(self.outdate)
         self._show_preset(self.catalogue.currentItem().text())
         self._watch()
@@ -159,6 +159,5 @@ class DetectorsWorkspace(Workspace):
 
     def _export_table(self) -> None:
         table = [self.runs.standings[key] for key in self.runs.table.keys]
-        target = choose_target(self, "Export the table of runs", "runs.csv", list(BY_SUFFIX))
-        if target and self.session.attempt(lambda: write_run_table(table, target), ""):
-            self.session.told.emit(f"Wrote {target}.")
+        if target := choose_target(self, "Export the table of runs", "runs.csv", list(BY_SUFFIX)):
+            self.session.write(target, partial(write_run_table, table, target))

@@ -41,7 +41,15 @@ def _view(sheet: Sheet, concept_id: int, concept: Concept) -> RowView:
     parts = [state.value if state is not State.UNDECIDED else "", origin, concept.code if concept.name else ""]
     remark = " · ".join(filter(None, parts))
     ticked = sheet.is_ticked(concept_id)
-    return RowView(concept.title, remark[0].upper() + remark[1:], score, sheet.threshold, state, ticked, suggested)
+    return RowView(
+        concept.title,
+        remark[0].upper() + remark[1:],
+        score,
+        min(sheet.threshold(concept_id), 1),
+        state,
+        ticked,
+        suggested,
+    )
 
 
 def _tick_box(area: QRectF) -> QRectF:

@@ -1,12 +1,10 @@
 """The thumbnail grid. It paints only what is in view; Qt's item views lay out every item first."""
 
-import os
-
-from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, QSize, Qt, QTimer
+from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QToolTip
 
-from ccd_gui.pictures import Pictures
+from ccd_gui.pictures import draw_fitted, thumbnails_for
 from ccd_gui.review.marks import draw_mark
 from ccd_gui.session import Session
 from ccd_gui.theme import COLOURS
@@ -16,8 +14,6 @@ from core.review import Status
 
 _NARROWEST_TILE = 104
 _GAP = 4
-_THUMBNAIL_SIDE = 128
-_REPAINT_AFTER_MS = 30
 
 
 class ThumbnailGrid(QAbstractScrollArea):
@@ -25,15 +21,10 @@ class ThumbnailGrid(QAbstractScrollArea):
         super().__init__()
         self.setAccessibleName("Thumbnails")
         self._session = session
-        side = round(_THUMBNAIL_SIDE * self.devicePixelRatioF())
-        # Cores are left for the window and for the image that the reader is waiting for.
-        self.thumbnails = Pictures(self, megabytes=150, threads=max(1, min((os.cpu_count() or 1) - 2, 4)), side=side)
+        self.thumbnails = thumbnails_for(self.viewport(), megabytes=150)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setMinimumWidth(_NARROWEST_TILE + 20)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
-        arrivals = QTimer(self, singleShot=True, interval=_REPAINT_AFTER_MS)  # one repaint for many thumbnails
-        arrivals.timeout.connect(self._repaint)
-        self.thumbnails.arrived.connect(lambda: None if arrivals.isActive() else arrivals.start())
         session.edited.connect(self._repaint)
         session.selection_changed.connect(self._fit_scroll_bar)
         session.current_changed.connect(self._show_current)
@@ -112,14 +103,7 @@ class ThumbnailGrid(QAbstractScrollArea):
         tile = self.tile_rect(place)
         frame = QRect(tile.topLeft() + QPoint(_GAP, _GAP), QSize(1, 1) * (tile.width() - 2 * _GAP))
         is_current = place == self._session.place
-        painter.fillRect(frame, Qt.GlobalColor.black)
-        if isinstance(picture, QImage):
-            target = QRect(QPoint(), picture.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatio))
-            target.moveCenter(frame.center())
-            painter.drawImage(target, picture)
-        elif picture is not None:
-            painter.setPen(QColor(COLOURS.absent))
-            painter.drawText(frame, Qt.AlignmentFlag.AlignCenter, "Unreadable")
+        draw_fitted(painter, frame, picture)
 
         caption = QRect(frame.left(), frame.bottom() + 2, frame.width(), tile.bottom() - frame.bottom())
         name = self._session.project.images.ids[image]

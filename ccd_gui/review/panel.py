@@ -49,6 +49,7 @@ class DecisionPanel(QWidget):
         session.opened.connect(self._drop_sheet)
         session.run_changed.connect(self._take_up_first_run)
         session.current_changed.connect(self._follow_current)
+        session.thresholds_changed.connect(self._start_again)
         session.edited.connect(self._show_edit)
         session.jobs.changed.connect(self._show_advice)
 
@@ -103,6 +104,10 @@ class DecisionPanel(QWidget):
 
     def _drop_sheet(self) -> None:
         self.sheet = None
+
+    def _start_again(self) -> None:
+        self._drop_sheet()
+        self._follow_current()
 
     def _take_up_first_run(self) -> None:
         """Rows that may be under the reader's fingers stay as they are until the next image."""

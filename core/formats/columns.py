@@ -19,6 +19,7 @@ class Role(Enum):
     STUDY = auto()
     STATE = auto()
     SCORE = auto()
+    THRESHOLD = auto()
     PROSE = auto()
 
 
@@ -33,6 +34,7 @@ _HEADINGS = {
     Role.STUDY: "study studyid studyuid studyinstanceuid accession accessionnumber",
     Role.STATE: "state",
     Role.SCORE: "score probability prob confidence",
+    Role.THRESHOLD: "threshold thresholds cutoff",
     Role.PROSE: "caption captions licence license attribution link url keywords report note notes comment comments",
 }
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings.split()}

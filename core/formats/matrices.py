@@ -11,7 +11,7 @@ import numpy as np
 from core.concepts import clean_code, concept_key
 from core.errors import UserError
 from core.formats.columns import Layout, Role, find_header, role_of
-from core.formats.tables import Row, Table, read_table
+from core.formats.tables import Row, Table, parse_number, read_table
 from core.identity import ImageIndex
 from core.jobs.progress import Progress
 from core.text import counted, examples
@@ -129,21 +129,17 @@ def _read_wide(table: Table, layout: Layout) -> Matrix:
 def _is_data(row: Row) -> bool:
     """pandas heads its columns 0, 1, 2, which are numbers too."""
     counting = [str(at) for at in range(len(row.cells) - 1)]
-    return bool(row.cells[0]) and row.cells[1:] != counting and any(_number(cell) is not None for cell in row.cells[1:])
-
-
-def _number(cell: str) -> float | None:
-    try:
-        value = float(cell[:-1].replace(",", ".")) / 100 if cell.endswith("%") else float(cell.replace(",", "."))
-    except ValueError:
-        return None
-    return value if abs(value) < 1e38 else None
+    return (
+        bool(row.cells[0])
+        and row.cells[1:] != counting
+        and any(parse_number(cell) is not None for cell in row.cells[1:])
+    )
 
 
 def _numbers(table: Table, row: Row, columns: list[int]) -> list[float]:
     numbers = []
     for column in columns:
-        if (value := _number(row.cell(column))) is None:
+        if (value := parse_number(row.cell(column))) is None:
             raise table.error(row, f'"{row.cell(column)}" in column {column + 1} is not a number.')
         numbers.append(value)
     return numbers

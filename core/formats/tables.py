@@ -49,6 +49,15 @@ def as_text_cell(text: str) -> str:
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
 
+def parse_number(cell: str) -> float | None:
+    """With a decimal point or comma, or as a percentage."""
+    try:
+        value = float(cell[:-1].replace(",", ".")) / 100 if cell.endswith("%") else float(cell.replace(",", "."))
+    except ValueError:
+        return None
+    return value if abs(value) < 1e38 else None
+
+
 def check_size(path: Path, size: int) -> None:
     if size > MOST_BYTES:
         raise UserError(f"{path} is past the limit of {MOST_BYTES // 1_000_000} MB for a table. Split it up.")

@@ -32,7 +32,7 @@ from core.learning.recipe import (
 from core.learning.stored import from_arrays, to_arrays
 from core.learning.weights import Weights, weights_in
 from core.learning.workbench import Features, Workbench, in_blocks
-from core.metrics import roc_auc
+from core.metrics import ranking_quality
 
 MANIFEST = "detector.json"
 Head = RidgeHead | NeighbourHead | DenseHead
@@ -168,7 +168,7 @@ def _better_than_chance(head: Head, features: Features, lesson: Lesson, bench: W
     validation, worse = lesson.validation, np.zeros(len(lesson.concepts), bool)
     if len(validation):
         scores = np.concatenate([head.score(features.take(images)) for images in in_blocks(validation.images)])
-        worse = roc_auc(scores, *validation.truth.dense(np.arange(len(validation)))) < 0.5
+        worse = ranking_quality(scores, *validation.truth.dense(np.arange(len(validation))))[0] < 0.5
     if worse.all():
         raise UserError("Every concept's validation AUC is under 0.5. Train for longer, or set auc_filter=false.")
     bench.details["switched_off"] = int(worse.sum())

@@ -13,7 +13,9 @@ from core.project.store import Project
 from core.scores import Scores
 from core.splits import Split
 from core.text import counted
-from core.thresholds import GRID, f1_curve
+from core.thresholds import LEVELS
+from core.tuning.ledger import GRID
+from core.tuning.overall import f1_curve
 
 _MOST_JUDGED_EACH_EPOCH = 2048
 
@@ -93,4 +95,4 @@ class Lesson:
     def f1(self, probabilities: np.ndarray, thresholds: Sequence[float] | None = None) -> float:
         """Of the `judged` images, at the best of these thresholds, or of all."""
         curve = f1_curve(Scores(probabilities, self.judged, self.concepts), self.truth, self.judged)
-        return float(curve.max() if thresholds is None else np.interp(thresholds, GRID, curve).max())
+        return float(curve.max() if thresholds is None else np.interp(thresholds, GRID / LEVELS, curve).max())

@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from core.evaluation import measure_run
+from core.evaluation import validation_f1
 from core.jobs.progress import Progress
+from core.labels import Truth
 from core.learning.workbench import Workbench, in_blocks
 from core.project.database import now
-from core.project.runs import FREQUENCIES, RECONSTRUCTIONS, RunRecord, allocate_scores, open_run
+from core.project.runs import FREQUENCIES, IN_USE, RECONSTRUCTIONS, RunRecord, allocate_scores, open_run
 from core.project.store import Project
 from core.scores import Scores
-from core.splits import Split
 from core.text import counted
-from core.thresholds import best_threshold, median_threshold
+from core.thresholds import Thresholds, carry_over, level_of
+from core.tuning.judged import Judged, judging_images
+from core.tuning.overall import CHOICES, f1_by_level
 
 _VERSIONED = ("ccd", "numpy", "keras", "keras-hub", "tensorflow", "jax", "torch", "pillow")
 _THRESHOLD_WITHOUT_LABELS = 0.5
@@ -36,6 +38,7 @@ class Product:
     out_of_fold: bool
     training_images: int = 0
     frequencies: np.ndarray | None = None
+    thresholds: Thresholds | None = None
 
 
 def make_run(
@@ -54,20 +57,7 @@ def make_run(
 
         progress.begin("Tuning the threshold")
         truth = project.truth()
-        judged = truth.complete & scores.covers(np.arange(len(project.images)))
-        validation, training = (judged & project.images.in_split(split) for split in (Split.VALID, Split.TRAIN))
-        rule = product.recipe["threshold"]
-        # Scores of images that a detector has learnt are too good, and serve only if there is nothing else.
-        pooled = (product.out_of_fold and rule == "best") or not validation.any()
-        tuning = np.flatnonzero(validation | (training & pooled))
-        if not isinstance(rule, str):
-            threshold = float(rule)
-        elif not len(tuning):
-            threshold = _THRESHOLD_WITHOUT_LABELS
-        else:
-            threshold = (
-                best_threshold(scores, truth, tuning) if rule == "best" else median_threshold(scores, truth, tuning)
-            )
+        thresholds = product.thresholds or _first_thresholds(project, product, scores, truth, progress)
         del scores  # Windows cannot rename a folder while a file in it is mapped
 
         record = RunRecord(
@@ -83,11 +73,40 @@ def make_run(
             details={"modelled_concepts": len(product.concepts), **bench.details, "versions": _versions()},
             epochs=[asdict(epoch) for epoch in bench.epochs],
         )
-        if validation.any():
-            f1 = measure_run(open_run(folder, record, threshold), truth, np.flatnonzero(validation)).f1
-            record = replace(record, f1=f1)
-    project.runs.register(record, threshold)
+        record = replace(record, f1=validation_f1(project, open_run(folder, record, thresholds)))
+    project.runs.register(record, thresholds)
     return record
+
+
+def _first_thresholds(
+    project: Project, product: Product, scores: Scores, truth: Truth, progress: Progress
+) -> Thresholds:
+    rule, splits = product.recipe["threshold"], project.images.splits
+    images = judging_images(scores, truth, splits, with_training=product.out_of_fold and rule == "best")
+    if not len(images):  # scores of images that a detector has learnt are too good, but better than nothing
+        images = judging_images(scores, truth, splits, with_training=True)
+    if isinstance(rule, str) and len(images):
+        overall = CHOICES[rule](f1_by_level(Judged.of(scores, truth, images)))
+    else:
+        overall = level_of(_THRESHOLD_WITHOUT_LABELS if isinstance(rule, str) else rule)
+
+    records = project.runs.records()
+    alike = [record.run for record in records if _scale_of(record.recipe) == _scale_of(product.recipe)]
+    is_retrained = bool(alike) and "features" in product.recipe
+    source = alike[-1] if is_retrained and project.runs.current not in alike else project.runs.current
+    if source is None:
+        return Thresholds(overall)
+    thresholds, words = carry_over(project.runs.threshold_sets(source)[IN_USE], source, is_retrained, overall)
+    if words:
+        progress.notice(words)
+    return thresholds
+
+
+def _scale_of(settings: Any) -> Any:
+    """A recipe without what varies from one training to the next and leaves the meaning of a score alone."""
+    if isinstance(settings, dict):
+        return {key: _scale_of(value) for key, value in settings.items() if key not in ("seed", "epochs", "threshold")}
+    return list(map(_scale_of, settings)) if isinstance(settings, list) else settings
 
 
 def _write_scores(product: Product, folder: Path, progress: Progress) -> Scores:

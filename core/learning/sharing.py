@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from pydantic import BaseModel, Field
 
 from core.concepts import Concept
 from core.errors import UserError
@@ -21,6 +22,7 @@ from core.learning.weights import CONFIG, PREPROCESSOR, TENSORS
 from core.learning.workbench import Workbench
 from core.project.runs import DETECTOR_FOLDER, RunRecord
 from core.project.store import Project
+from core.thresholds import FOLLOW, LEVELS, Rule, Thresholds
 
 RUN_FILE_FORMAT = 1
 MOST_UNPACKED_BYTES = 50_000_000_000
@@ -30,6 +32,12 @@ _ENTRY = re.compile(
     r"(member-[0-9]{1,3}/){0,8}"
     r"(detector\.json|head\.npz|extractor-[0-9]\.npz|backbone-[0-9]/((preprocessor_)?config\.json|model\.safetensors))"
 )
+
+
+class _Header(BaseModel):
+    format: int
+    overall: int = Field(ge=1, le=LEVELS)
+    rules: dict[str, Rule]
 
 
 def import_scores(project: Project, path: Path, progress: Progress) -> RunRecord:
@@ -63,7 +71,11 @@ def save_run(
     progress.begin("Saving the run")
     detector = load_detector(folder, progress)
     with staged_file(target) as staging, zipfile.ZipFile(staging, "w", strict_timestamps=False) as archive:
-        archive.writestr(_HEADER, json.dumps({"format": RUN_FILE_FORMAT, "threshold": run.threshold}))
+        ruled = [concept for concept in run.scores.concepts.tolist() if concept in run.thresholds.rules]
+        rules = {project.concepts[concept].code: run.thresholds.rule(concept) for concept in ruled}
+        archive.writestr(
+            _HEADER, _Header(format=RUN_FILE_FORMAT, overall=run.thresholds.overall, rules=rules).model_dump_json()
+        )
         for name, content in _entries(detector, folder, ""):
             archive.write(content, name) if isinstance(content, Path) else archive.writestr(name, json.dumps(content))
 
@@ -99,13 +111,13 @@ def _is_keras_preset(config: dict[str, object]) -> bool:
 
 
 def apply_run(project: Project, path: Path, progress: Progress) -> RunRecord:
-    """Scores the project's images with a saved run, at its threshold. No code is run from the file, nor fetched."""
+    """Scores the project's images with a saved run, at its thresholds. No code is run from the file, nor fetched."""
     try:
         with zipfile.ZipFile(path) as archive:
-            header = json.loads(archive.read(_HEADER))
-            if header["format"] > RUN_FILE_FORMAT:
+            if json.loads(archive.read(_HEADER))["format"] > RUN_FILE_FORMAT:
                 raise UserError(f"{path} was saved by a newer CCD. Update CCD to use it.")
-            recipe = parse_recipe(json.loads(archive.read(MANIFEST))["recipe"] | {"threshold": header["threshold"]})
+            header = _Header.model_validate_json(archive.read(_HEADER))
+            recipe = parse_recipe(json.loads(archive.read(MANIFEST))["recipe"])
             entries = [entry for entry in archive.infolist() if entry.filename != _HEADER]
             _check_entries(path, archive, entries)
     except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, RuntimeError) as error:
@@ -123,7 +135,11 @@ def apply_run(project: Project, path: Path, progress: Progress) -> RunRecord:
         bench.details |= {"applied_from": path.name, "keeps_image_features": detector.keeps_image_features}
         frequencies = detector.frequencies if isinstance(detector, Detector) else None
         concepts = project.add_concepts(detector.concepts)
-        return Product(recipe.model_dump(), reading.features.images, concepts, reading.score, False, 0, frequencies)
+        codes = (concept.code for concept in detector.concepts)
+        rules = {at: header.rules.get(code, FOLLOW) for code, at in zip(codes, concepts.tolist(), strict=True)}
+        thresholds = Thresholds(header.overall).with_rules(rules)
+        images = reading.features.images
+        return Product(recipe.model_dump(), images, concepts, reading.score, False, 0, frequencies, thresholds)
 
     return make_run(project, recipe.name, recipe.seed, progress, produce)
 

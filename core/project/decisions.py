@@ -77,37 +77,3 @@ class DecisionLog:
             ORDER BY image, concept
             """
         ).fetchall()
-
-
-class History:
-    """Undo and redo of one sitting. A step that fails to reach the disk stays where it was."""
-
-    def __init__(self, log: DecisionLog) -> None:
-        self.log = log
-        self._done: list[tuple[int, Edit]] = []
-        self._undone: list[tuple[int, Edit]] = []
-
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._done)
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._undone)
-
-    def apply(self, edit: Edit, reader: str) -> Edit:
-        self._done.append((self.log.record(edit, reader), edit))
-        self._undone.clear()
-        return edit
-
-    def undo(self) -> Edit:
-        return self._move(self._done, self._undone)
-
-    def redo(self) -> Edit:
-        return self._move(self._undone, self._done)
-
-    def _move(self, source: list[tuple[int, Edit]], target: list[tuple[int, Edit]]) -> Edit:
-        number, edit = source[-1]
-        self.log.set_undone(number, target is self._undone)
-        target.append(source.pop())
-        return edit

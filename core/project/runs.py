@@ -1,5 +1,6 @@
 """Finished runs: a record in the database, and arrays in `runs/<id>/`."""
 
+import itertools
 import json
 import shutil
 import sqlite3
@@ -17,7 +18,9 @@ from core.files import STAGING_PREFIX, staged_folder
 from core.project.database import transaction
 from core.project.settings import Settings
 from core.scores import Scores
+from core.thresholds import LEVELS, Thresholds
 
+IN_USE = ""
 DETECTOR_FOLDER = "detector"
 FREQUENCIES = "frequencies.npy"
 RECONSTRUCTIONS = "reconstructions.png"
@@ -46,13 +49,18 @@ class RunRecord:
 class Run:
     record: RunRecord
     scores: Scores
-    threshold: float
+    thresholds: Thresholds
     frequencies: np.ndarray | None = None
     """Of the scored concepts among the training images."""
 
+    @property
+    def threshold(self) -> float:
+        """The global one."""
+        return self.thresholds.overall / LEVELS
+
     def suggestions(self, images: np.ndarray, concept_count: int) -> csr_array:
-        """The scores that reach the threshold, as images × the project's concepts, trimmed as the recipe says."""
-        cells = self.scores.at_least(self.threshold, images, concept_count)
+        """The scores that reach their thresholds, as images × the project's concepts, trimmed as the recipe says."""
+        cells = self.scores.at_least(self.thresholds.cutoffs(self.scores.concepts), images, concept_count)
         if (most := self.record.recipe.get("trim_to")) and self.frequencies is not None:
             for row in np.flatnonzero(np.diff(cells.indptr) > most):
                 span = slice(cells.indptr[row], cells.indptr[row + 1])
@@ -62,13 +70,13 @@ class Run:
         return cells
 
 
-def open_run(folder: Path, record: RunRecord, threshold: float) -> Run:
+def open_run(folder: Path, record: RunRecord, thresholds: Thresholds) -> Run:
     try:
         values, images, concepts = (np.load(folder / name, mmap_mode="r") for name in _SCORE_FILES)
         frequencies = np.load(folder / FREQUENCIES) if (folder / FREQUENCIES).exists() else None
     except (OSError, ValueError, EOFError) as error:
         raise UserError(f"The files of run {record.run} are missing or damaged. Train again.") from error
-    return Run(record, Scores(np.asarray(values), np.array(images), np.array(concepts)), threshold, frequencies)
+    return Run(record, Scores(np.asarray(values), np.array(images), np.array(concepts)), thresholds, frequencies)
 
 
 class RunShelf:
@@ -93,8 +101,36 @@ class RunShelf:
             raise UserError("The project has no trained detector yet. Train one first: ccd train PROJECT")
         if run not in records:
             raise UserError(f'The project has no run "{run}". It has: {", ".join(records) or "none"}.')
-        ((threshold,),) = self._database.execute("SELECT value FROM thresholds WHERE run = ?", (run,))
-        return open_run(self.folder / run, records[run], threshold)
+        return open_run(self.folder / run, records[run], self.threshold_sets(run)[IN_USE])
+
+    def threshold_sets(self, run: str) -> dict[str, Thresholds]:
+        rows = self._database.execute("SELECT name, value FROM thresholds WHERE run = ? ORDER BY rowid", (run,))
+        return {name: Thresholds.from_stored(json.loads(value)) for name, value in rows}
+
+    def store_thresholds(self, run: str, thresholds: Thresholds, name: str = IN_USE) -> None:
+        row = run, name, json.dumps(thresholds.to_stored())
+        self._database.execute("INSERT OR REPLACE INTO thresholds VALUES (?, ?, ?)", row)
+
+    def save_threshold_set(self, run: str, thresholds: Thresholds, name: str) -> None:
+        if (name := " ".join(name.split())) in self.threshold_sets(run):
+            raise UserError(f'There is a set "{name}" already. Choose another name.' if name else "A set needs a name.")
+        self.store_thresholds(run, thresholds, name)
+
+    def replace_thresholds(self, run: str, thresholds: Thresholds) -> str:
+        """For commands, which have no undo. What a person has set is kept as a set, and the text says so."""
+        with transaction(self._database):
+            sets, note = self.threshold_sets(run), ""
+            old = sets.pop(IN_USE)
+            lost = [rule for at, rule in old.rules.items() if not rule.tuned and thresholds.rule(at) != rule]
+            if (lost or (old.overall_is_users and old.overall != thresholds.overall)) and old not in sets.values():
+                name = next(name for number in itertools.count(1) if (name := f"Earlier {number}") not in sets)
+                self.store_thresholds(run, old, name)
+                note = f'The thresholds that you had set are kept as the set "{name}".'
+            self.store_thresholds(run, thresholds)
+        return note
+
+    def delete_threshold_set(self, run: str, name: str) -> None:
+        self._database.execute("DELETE FROM thresholds WHERE run = ? AND name = ? AND name != ''", (run, name))
 
     def make_current(self, run: str) -> None:
         self._settings.update(current_run=self.load(run).record.run)
@@ -117,11 +153,11 @@ class RunShelf:
             with staged_folder(self.folder / run) as staging:
                 yield run, staging
 
-    def register(self, record: RunRecord, threshold: float) -> None:
+    def register(self, record: RunRecord, thresholds: Thresholds) -> None:
         """Makes a staged run known, and current."""
         with transaction(self._database):
             self._database.execute("INSERT INTO runs VALUES (?, ?)", (record.run, json.dumps(asdict(record))))
-            self._database.execute("INSERT INTO thresholds VALUES (?, ?)", (record.run, threshold))
+            self.store_thresholds(record.run, thresholds)
             self._settings.update(current_run=record.run)
 
 

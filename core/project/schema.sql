@@ -39,8 +39,10 @@ CREATE TABLE runs (
 );
 
 CREATE TABLE thresholds (
-    run TEXT PRIMARY KEY REFERENCES runs,
-    value REAL NOT NULL
+    run TEXT NOT NULL REFERENCES runs,
+    name TEXT NOT NULL,  -- empty for the set in use
+    value TEXT NOT NULL,  -- JSON
+    PRIMARY KEY (run, name)
 );
 
 -- A log that only grows. Undo marks an edit, which uncovers the decision before it with its own reader and time.

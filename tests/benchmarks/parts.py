@@ -22,7 +22,7 @@ from core.learning.lesson import Examples, Lesson
 from core.learning.workbench import Features, Workbench
 from core.project.cache import CachedRows
 from core.scores import Scores
-from core.thresholds import f1_curve
+from core.tuning.overall import f1_curve
 from tests.benchmarks.generated import features_from, rocov2_truth
 from tests.support import SHARED
 

@@ -7,7 +7,9 @@ from sklearn import metrics as reference
 
 from core.metrics import Counts, summarise
 from core.scores import Scores
-from core.thresholds import GRID, best_threshold, f1_curve
+from core.tuning.judged import Judged
+from core.tuning.ledger import GRID
+from core.tuning.overall import best_level, f1_by_level, f1_curve
 from tests.support import truth_of
 
 
@@ -48,8 +50,8 @@ def test_the_curve_is_the_f1_at_each_threshold_and_the_best_is_its_peak(case, da
     truth = truth_of(present, unsure=data.draw(arrays(bool, present.shape)) & ~present)
     curve = f1_curve(scores, truth, scores.images)
     for at in (0, 1, 19, 20, 59, 60, 139, 140, len(GRID) - 1):
-        assert curve[at] == pytest.approx(measure(scores, GRID[at], truth, scores.images).f1)
-    best = best_threshold(scores, truth, scores.images)
+        assert curve[at] == pytest.approx(measure(scores, GRID[at] / 1000, truth, scores.images).f1)
+    best = best_level(f1_by_level(Judged.of(scores, truth, scores.images))) / 1000
     assert measure(scores, best, truth, scores.images).f1 == pytest.approx(curve.max())
 
 
@@ -62,4 +64,6 @@ def test_an_unsure_concept_is_not_a_false_alarm():
 
 def test_cleanly_separated_scores_get_a_threshold_midway():
     scores = Scores(np.float32([[0.8, 0.2]]), np.arange(1), np.arange(2))
-    assert best_threshold(scores, truth_of(np.array([[True, False]])), scores.images) == pytest.approx(0.5, abs=0.01)
+    assert best_level(
+        f1_by_level(Judged.of(scores, truth_of(np.array([[True, False]])), scores.images))
+    ) / 1000 == pytest.approx(0.5, abs=0.01)

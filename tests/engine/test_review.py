@@ -12,9 +12,10 @@ from core.browsing import Order, Progression, Query, select_images, suggestions_
 from core.concepts import Concept, ConceptSearch
 from core.errors import UserError
 from core.labels import State
-from core.project.decisions import History
+from core.project.history import History
 from core.project.store import Project
 from core.review import Decision, Edit, Findings, Sheet, Status
+from core.thresholds import Thresholds
 from tests.support import add_run, make_project
 
 SCORES = {0: 0.2, 1: 0.9, 2: 0.001, 3: 0.6}
@@ -26,7 +27,7 @@ def ticked(sheet):
 
 
 def test_suggestions_come_first_then_near_misses_and_enter_takes_what_is_ticked():
-    sheet = Sheet(0, Findings(), SCORES, 0.5, "run")
+    sheet = Sheet(0, Findings(), SCORES, Thresholds(500), "run")
     assert (sheet.rows, ticked(sheet)) == ([1, 3, 0], [1, 3])
     sheet.update(Findings(None, {3: State.UNSURE, 7: State.PRESENT}))
     assert sheet.rows == [1, 3, 0, 7]
@@ -35,12 +36,12 @@ def test_suggestions_come_first_then_near_misses_and_enter_takes_what_is_ticked(
 
 
 def test_a_model_ticks_nothing_over_an_imported_row_or_a_confirmation():
-    assert ticked(Sheet(0, Findings(imported={2}), SCORES, 0.5, "run")) == [2]
-    assert ticked(Sheet(0, Findings(confirmed=True), SCORES, 0.5, "run")) == []
+    assert ticked(Sheet(0, Findings(imported={2}), SCORES, Thresholds(500), "run")) == [2]
+    assert ticked(Sheet(0, Findings(confirmed=True), SCORES, Thresholds(500), "run")) == []
 
 
 def test_taking_back_a_decision_reopens_a_confirmed_image():
-    sheet = Sheet(0, Findings(None, {1: State.PRESENT}, confirmed=True), SCORES, 0.5, "run")
+    sheet = Sheet(0, Findings(None, {1: State.PRESENT}, confirmed=True), SCORES, Thresholds(500), "run")
     assert sheet.decide(1, State.UNDECIDED).confirmed is False
     assert sheet.decide(1, State.ABSENT).confirmed is None
 
@@ -58,7 +59,7 @@ def test_edits_undo_and_redo_agree_with_a_simple_model_after_reopening(actions):
     past, future = [{image: {} for image in range(3)}], []
     with tempfile.TemporaryDirectory() as folder:
         with make_project(Path(folder), ["0.png", "1.png", "2.png"], LABELS) as project:
-            history = History(project.decisions)
+            history = History(project)
             for action in actions:
                 assert (history.can_undo, history.can_redo) == (len(past) > 1, bool(future))
                 if action == "undo" and history.can_undo:

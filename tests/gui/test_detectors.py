@@ -62,6 +62,7 @@ def test_two_runs_are_compared_and_their_differences_open_in_review(start, proje
     assert runs.verdict.text().startswith("1-given is better")
     user.will_save_as(tmp_path / "runs.md")
     user.choose("Export the table of runs…")
+    user.settle()
     assert "| 2-given | 0.500 |" in (tmp_path / "runs.md").read_text()
     user.click(runs.differences_button)
     assert user.review.isVisible()

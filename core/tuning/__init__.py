@@ -1,0 +1,1 @@
+"""What a threshold does to the score, and the ways to choose one."""
