@@ -26,7 +26,7 @@ def main() -> int:
     application.setApplicationName("CCD")
     apply_theme(application)
     window = MainWindow()
-    report_failures(window.banner.warn)
+    report_failures(window)
     window.show()
     if arguments.demo:
         window.opening.open_demo()

@@ -24,11 +24,17 @@ class Latest(QObject):
         self._generation = 0
         self._done.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
-    def run(self, work: Callable[[], Result], then: Callable[[Result], object]) -> None:
+    def run(
+        self,
+        work: Callable[[], Result],
+        then: Callable[[Result], object],
+        otherwise: Callable[[BaseException], object] | None = None,
+    ) -> None:
+        """`otherwise` takes the place of `failed`."""
         generation = self._generation = self._generation + 1
         self.is_busy = True
         future = self._pool.submit(lambda: work() if generation == self._generation else None)
-        future.add_done_callback(lambda future: self._done.emit(generation, future, then))
+        future.add_done_callback(lambda future: self._done.emit(generation, future, (then, otherwise)))
 
     def forget(self) -> None:
         self._generation += 1
@@ -38,11 +44,11 @@ class Latest(QObject):
         self.forget()
         self._pool.shutdown(cancel_futures=True)
 
-    def _deliver(self, generation: int, future: Future, then: Callable[[Any], object]) -> None:
+    def _deliver(self, generation: int, future: Future, receivers: tuple[Any, Any]) -> None:
         if generation != self._generation:
             return
-        self.is_busy = False
+        self.is_busy, (then, otherwise) = False, receivers
         if (error := future.exception()) and (cause := explain(error)):
-            self.failed.emit(cause)
+            otherwise(error) if otherwise else self.failed.emit(cause)
         else:
             then(future.result())

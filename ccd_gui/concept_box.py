@@ -60,13 +60,15 @@ class ConceptBox(QLineEdit):
     def _offer(self, typed: str) -> None:
         project = self._session.project
         if self._search is None:
-            frequencies = project.truth().present.sum(axis=0).tolist()
+            frequencies = project.frequencies().tolist()
             self._search = ConceptSearch(project.concepts, frequencies)
         found = self._search.find(typed) if typed.strip() else []
         concepts = [project.concepts[concept] for concept in found]
         lines = [f"{concept.name}   ·   {concept.code}" if concept.name else concept.code for concept in concepts]
         self._matches = list(found)
-        spellings = {concept_key(text) for concept in concepts for text in (concept.code, concept.name)} | {""}
+        spellings = {
+            concept_key(text) for concept in concepts for text in (concept.code, concept.name, *concept.synonyms)
+        } | {""}
         if self._may_create and concept_key(typed) not in spellings:
             lines.append(f"Create the concept “{typed.strip()}”")
             self._matches.append(None)

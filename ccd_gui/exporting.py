@@ -1,6 +1,7 @@
 """Exports from the window."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from ccd_gui.session import Session
+from ccd_gui.widgets import ask
 from core.text import counted
 
 
@@ -57,11 +59,27 @@ class Exporting:
     def reviewed_labels(self, suffix: str) -> None:
         self._export(f"reviewed.{suffix}", f"reviewed-{suffix}")
 
+    def decisions(self) -> None:
+        self._export("decisions.json", "decisions")
+
+    def structured_reports(self) -> None:
+        title = "Choose where to put the folder of reports. They carry each patient's name and id"
+        if parent := QFileDialog.getExistingDirectory(self._window, title):
+            self._start(Path(parent) / f"CCD reports {datetime.now():%Y-%m-%d %H.%M.%S}", "dicom-sr")
+
+    def toggle_identifying(self) -> None:
+        question = "The names of DICOM files may name patients. Use them in exports, until the project is closed?"
+        self._session.identify = not self._session.identify and ask(self._window, question, "Use file names")
+
     def _export(self, file_name: str, format_name: str, **choices: str) -> None:
         if target := choose_target(self._window, "Export", file_name):
-            job = self._session.start_job("Exporting", "export", target=str(target), format_name=format_name, **choices)
-            job.succeeded.connect(self._report)
-            job.failed.connect(self._session.warned)
+            self._start(target, format_name, **choices)
+
+    def _start(self, target: Path, format_name: str, **choices: str) -> None:
+        arguments = {"target": str(target), "format_name": format_name, "identify": self._session.identify}
+        job = self._session.start_job("Exporting", "export", **arguments, **choices)
+        job.succeeded.connect(self._report)
+        job.failed.connect(self._session.warned)
 
     def _report(self, done: dict[str, Any]) -> None:
         message = " ".join([f"Wrote {counted(done['images'], 'image')} to {done['path']}.", *done["notes"]])

@@ -1,12 +1,13 @@
 """Long work in worker processes, so that the window outlives whatever happens to it."""
 
 import json
-import logging
+import re
 import sys
 from typing import Any
 
 from PySide6.QtCore import QObject, QProcess, Signal
 
+from ccd_gui.failures import LOG
 from core.jobs.messages import Failed, Finished, decode
 from core.jobs.progress import DeviceInUse, Epoch, Notice, Picture, Step
 
@@ -24,6 +25,8 @@ class Job(QObject):
     """An Epoch or a Picture."""
     succeeded = Signal(object)
     failed = Signal(str)
+    surprised = Signal(str)
+    """Before `failed`, if the fault is ours."""
     ended = Signal()
 
     def __init__(self, parent: QObject, title: str, task: str, arguments: dict[str, Any]) -> None:
@@ -33,6 +36,7 @@ class Job(QObject):
         self.notices: list[str] = []
         self._outcome: Finished | Failed | None = None
         self.is_cancelled = False
+        self.problem = ""
         self.history: list[Epoch | Picture] = []
         self._output = b""
         self.process = QProcess(self)
@@ -85,20 +89,31 @@ class Job(QObject):
 
     def _finish(self, exit_code: int) -> None:
         self._read_messages()
-        outcome = self._outcome or Failed(_sudden_end(exit_code), self._output.decode(errors="replace"))
+        outcome = self._outcome or Failed(_sudden_end(exit_code), _code_lines(exit_code, self._output))
         if isinstance(outcome, Finished):
             self.succeeded.emit(outcome.result)
         elif not self.is_cancelled:
-            logging.getLogger(__name__).error("%s: %s\n%s", self.title, outcome.message, outcome.details)
+            LOG.error("%s: %s", self.task, outcome.details)
+            if outcome.is_unexpected:
+                self.surprised.emit(outcome.message)
+            self.problem = outcome.message
             self.failed.emit(outcome.message)
         self.ended.emit()
+
+
+def _code_lines(exit_code: int, output: bytes) -> str:
+    """Of a crashed worker's last words, only where it was: the rest may name a patient."""
+    lines = re.findall(
+        r'^(?:Fatal Python error: [\w ]+|  File "[^"]+\.py", line .*)$', output.decode(errors="replace"), re.M
+    )
+    return "\n".join([f"ended with code {exit_code}", *lines])
 
 
 def _sudden_end(exit_code: int) -> str:
     if exit_code == _KILLED:
         cause = "was stopped by the system, most likely for lack of memory. Close other programs and try again"
     else:
-        cause = f"crashed (code {exit_code}). Help ▸ Open log has its last words"
+        cause = f"crashed (code {exit_code}). Help ▸ Open log says where"
     return f"The worker {cause}. Your decisions are safe, and finished work will not be repeated."
 
 

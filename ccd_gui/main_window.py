@@ -1,27 +1,24 @@
-"""Assembly only: the parts of the window, and its menus."""
-
-from functools import partial
+"""Assembly only: the parts of the window."""
 
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QFrame, QMainWindow, QMenu, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
-from ccd_gui.actions import Command, Commands
+from ccd_gui.actions import Commands
 from ccd_gui.background import Latest
 from ccd_gui.banner import Banner
-from ccd_gui.dialogs.reports import show_shortcuts, show_text
-from ccd_gui.exporting import Exporting
-from ccd_gui.failures import log_path
+from ccd_gui.failures import show_failure
 from ccd_gui.job_strip import JobStrip
-from ccd_gui.opening import Opening, recent_projects
+from ccd_gui.menus import add_menus
+from ccd_gui.opening import Opening
 from ccd_gui.pictures import Pictures
+from ccd_gui.safekeeping import Safekeeping
 from ccd_gui.session import Session
 from ccd_gui.status import StatusBar
-from ccd_gui.training import weights_folder
 from ccd_gui.welcome import Welcome
 from ccd_gui.widgets import ShortLabel, ask, button, row
 from ccd_gui.workspace_tabs import WorkspaceTabs
-from core.overview import describe
+from core.text import counted
 
 
 class MainWindow(QMainWindow):
@@ -30,7 +27,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("CCD")
         session = self.session = Session(self)
         self.opening = Opening(self, session)
-        self.exporting = Exporting(self, session)
+        self.safekeeping = Safekeeping(self, session)
         self.banner = Banner()
         self.status = StatusBar(session)
         self.commands = Commands(self)
@@ -52,7 +49,7 @@ class MainWindow(QMainWindow):
         for widget in (self._header, self._pages, self.banner, JobStrip(session.jobs)):
             layout.addWidget(widget, stretch=widget is self._pages)
         self.setStatusBar(self.status)
-        self._add_menus()
+        add_menus(self)
         self.tabs.workspace("Review")
 
         session.told.connect(self.banner.tell)
@@ -60,93 +57,14 @@ class MainWindow(QMainWindow):
         session.opened.connect(self._show_project)
         for signal in (session.opened, session.run_changed, session.edited, session.told, session.jobs.changed):
             signal.connect(self._refresh)
-        session.thresholds_changed.connect(self._refresh)
+        session.sheets_changed.connect(self._refresh)
+        session.jobs.started.connect(lambda job: job.surprised.connect(lambda text: show_failure(self, text)))
         session.training.changed.connect(self._refresh)
-        session.abilities_changed.connect(self.commands.refresh)
+        session.abilities_changed.connect(self._refresh)
         self._refresh()
         self.resize(1340, 720)
         if geometry := QSettings().value("geometry"):
             self.restoreGeometry(geometry)
-
-    def _add_menus(self) -> None:
-        session, add = self.session, self.commands.add
-        file, edit = (self.menuBar().addMenu(title) for title in ("&File", "&Edit"))
-        self.tabs.add_menus(self.menuBar())
-        help_menu = self.menuBar().addMenu("&Help")
-        opening, exporting, training = self.opening, self.exporting, session.training
-        in_project = partial(Command, enabled=lambda: session.is_open)
-        reviewed = partial(Command, enabled=lambda: session.is_open and bool(session.statuses.any()))
-        add(
-            file,
-            [
-                Command("&Open a folder or project…", opening.choose_folder, ["Ctrl+O"]),
-                Command("&New project from a folder…", opening.choose_folder_for_new_project, ["Ctrl+N"]),
-            ],
-        )
-        recent = file.addMenu("Open &recent")
-        recent.aboutToShow.connect(lambda: self._list_recent(recent))
-        add(
-            file,
-            [
-                Command("Open the de&mo", opening.open_demo),
-                in_project("Project &details", self._show_details, ["Ctrl+I"]),
-                None,
-                Command("&Export submission…", exporting.submission, ["Ctrl+E"], lambda: session.run is not None),
-                reviewed("Export reviewed labels as &CSV…", partial(exporting.reviewed_labels, "csv")),
-                reviewed("Export reviewed labels as &JSON Lines…", partial(exporting.reviewed_labels, "jsonl")),
-                None,
-                Command("&Quit", self.close, ["Ctrl+Q"]),
-            ],
-        )
-        add(
-            edit,
-            [
-                Command("&Undo", session.undo, ["Ctrl+Z"], lambda: session.is_open and session.history.can_undo),
-                Command(
-                    "&Redo",
-                    session.redo,
-                    ["Ctrl+Shift+Z", "Ctrl+Y"],
-                    lambda: session.is_open and session.history.can_redo,
-                ),
-                None,
-                Command("Reader's &name…", self.status.ask_reader_name),
-            ],
-        )
-        add(
-            self.tabs.menus["Detectors"],
-            [
-                Command("&Train the default detector", training.start_default, ["Ctrl+T"], lambda: training.is_idle),
-                Command("&Resume training", training.resume, (), lambda: training.can_resume),
-                None,
-                Command("Use weights from a &folder…", lambda: training.choose_weights(self)),
-                Command("Use weights from &Hugging Face", training.use_hub_weights, (), lambda: bool(weights_folder())),
-                Command("Check for a G&PU", training.find_device),
-                None,
-            ],
-        )
-        add(
-            help_menu,
-            [
-                Command("&Keys", self._show_keys, ["F1"]),
-                Command("Open &log", self._show_log),
-            ],
-        )
-
-    def _list_recent(self, menu: QMenu) -> None:
-        menu.clear()
-        for project, _ in recent_projects():
-            menu.addAction(str(project).replace("&", "&&"), partial(self.opening.open, project))
-
-    def _show_keys(self) -> None:
-        self.tabs.build_all()
-        show_shortcuts(self, self.commands.shortcuts())
-
-    def _show_details(self) -> None:
-        show_text(self, "Project details", describe(self.session.project).as_text())
-
-    def _show_log(self) -> None:
-        path = log_path()
-        show_text(self, str(path), path.read_text("utf-8") if path.exists() else "Nothing has gone wrong so far.")
 
     def _show_project(self) -> None:
         self.setWindowTitle(f"{self.session.project.folder.name} – CCD")
@@ -155,12 +73,17 @@ class MainWindow(QMainWindow):
 
     def _refresh(self) -> None:
         self.commands.refresh()
-        self.train_button.setEnabled(self.session.training.is_idle)
-        run = self.session.run
-        summary = "No detector yet"
-        if run:
-            summary = f"Run {run.record.run} · suggests from {run.thresholds.describe()}"
-        self.run_summary.setText(summary)
+        session, run = self.session, self.session.shown_run
+        self.tabs.bar_others(session.is_blind)
+        self.train_button.setEnabled(session.training.is_idle and not session.is_blind)
+        if session.is_blind:
+            self.run_summary.setText("Blind reading: suggestions and others' decisions are hidden")
+        elif run and run is session.live_run:
+            self.run_summary.setText(f"Learning from review: {counted(run.record.training_images, 'image')} so far")
+        else:
+            self.run_summary.setText(
+                f"Run {run.record.run} · suggests from {run.thresholds.describe()}" if run else "No detector yet"
+            )
 
     def closeEvent(self, event: QCloseEvent) -> None:
         running = self.session.jobs.running
@@ -169,7 +92,9 @@ class MainWindow(QMainWindow):
             event.ignore()
             return
         QSettings().setValue("geometry", self.saveGeometry())
-        self.session.close()
+        self.hide()
+        self.session.close_project()
+        self.session.jobs.cancel_all()
         for thread in self.findChildren(Latest):
             thread.stop()
         for pictures in self.findChildren(Pictures):

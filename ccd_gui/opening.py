@@ -2,12 +2,12 @@
 
 import itertools
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_data_path, user_documents_path
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from ccd_gui.dialogs.new_project import NewProjectDialog
 from ccd_gui.session import Session
 from core.project.database import DATABASE_NAME, is_project
 from core.text import counted
@@ -51,10 +51,12 @@ class Opening:
         if not source.is_dir():
             self._session.warned.emit(f"{source} is not a folder. Open a folder of images, or a project.")
             return
+        from ccd_gui.dialogs.new_project import NewProjectDialog  # its formats are not needed to start the window
+
         names = itertools.chain([source.name], (f"{source.name} {number}" for number in itertools.count(2)))
         place = next(path for name in names if not (path := user_documents_path() / "CCD" / name).exists())
         dialog = NewProjectDialog(self._window, self._session.jobs, source, place)
-        dialog.accepted.connect(lambda: self._create(dialog.project_folder, source, dialog.label_files))
+        dialog.accepted.connect(lambda: self._create(dialog.project_folder, source, dialog.choice.to_stored()))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 
@@ -73,9 +75,9 @@ class Opening:
             job.succeeded.connect(open_and_train)
             job.failed.connect(self._session.warned)
 
-    def _create(self, project: Path, source: Path, label_files: list[str] | None) -> None:
+    def _create(self, project: Path, source: Path, choice: dict[str, Any]) -> None:
         job = self._session.jobs.start(
-            "Making the project", "create", project=str(project), source=str(source), label_files=label_files
+            "Making the project", "create", project=str(project), source=str(source), choice=choice
         )
         job.succeeded.connect(lambda: self._session.open(project, then=self._mention_unreadable))
         job.failed.connect(self._session.warned)
@@ -83,7 +85,7 @@ class Opening:
     def _mention_unreadable(self) -> None:
         if problems := self._session.project.images.problems:
             self._session.warned.emit(
-                f"{counted(len(problems), 'image')} cannot be read. File ▸ Project details lists each with its reason."
+                f"{counted(len(problems), 'image')} cannot be read. Data lists each with its reason."
             )
 
     def _remember(self) -> None:

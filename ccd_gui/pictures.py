@@ -5,36 +5,44 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from PIL import Image
 from PySide6.QtCore import QObject, QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
 from ccd_gui.theme import COLOURS
-from core.images import UnreadableImage, load_image
+from core.images import UnreadableImage, load_image, load_scan
+from core.imaging.scan import Scan
 
-_THUMBNAIL_SIDE = 128
 _REPAINT_AFTER_MS = 30
 # A picture, or the reason why there is none.
 Picture = QImage | str
 
 
-def _decode(path: Path, side: int | None) -> Picture:
+def as_qimage(shades: np.ndarray) -> QImage:
+    """A copy, in the format that Qt paints fastest."""
+    shades = np.ascontiguousarray(shades)
+    layout = QImage.Format.Format_Grayscale8 if shades.ndim == 2 else QImage.Format.Format_RGB888
+    picture = QImage(shades.data, shades.shape[1], len(shades), shades.nbytes // len(shades), layout)
+    return picture.convertToFormat(QImage.Format.Format_RGB32)
+
+
+def _decode(path: Path, side: int | None) -> Scan | Picture:
     try:
+        if side is None:
+            return load_scan(path)
         image = load_image(path, side)
     except UnreadableImage as error:
         return str(error)
-    if side:
-        image.thumbnail((side, side), Image.Resampling.BILINEAR)
-    layout = QImage.Format.Format_Grayscale8 if image.mode == "L" else QImage.Format.Format_RGB888
-    data = image.tobytes()
-    # Converting copies the pixels out of `data`, into the format that Qt paints fastest.
-    return QImage(data, *image.size, len(data) // image.height, layout).convertToFormat(QImage.Format.Format_RGB32)
+    image.thumbnail((side, side), Image.Resampling.BILINEAR)
+    return as_qimage(np.asarray(image))
 
 
 class Pictures(QObject):
-    """Keeps the most recently used pictures, up to a number of megabytes. With `side`, they are thumbnails."""
+    """Keeps the most recently used pictures, up to a number of megabytes. Without `side` they are whole scans."""
 
     arrived = Signal(Path)
     _decoded = Signal(Path, object)
@@ -43,7 +51,7 @@ class Pictures(QObject):
         super().__init__(parent)
         self._side = side
         self._room = megabytes * 1_000_000
-        self._kept: OrderedDict[Path, Picture] = OrderedDict()
+        self._kept: OrderedDict[Path, Any] = OrderedDict()
         self._pending: dict[Path, Future] = {}
         self._pool = ThreadPoolExecutor(threads)
         self._decoded.connect(self._keep, Qt.ConnectionType.QueuedConnection)
@@ -58,7 +66,7 @@ class Pictures(QObject):
                 future = self._pending[path] = self._pool.submit(_decode, path, self._side)
                 future.add_done_callback(lambda future, path=path: self._decoded.emit(path, future))  # type: ignore[misc]
 
-    def get(self, path: Path, patience: float = 0) -> Picture | None:
+    def get(self, path: Path, patience: float = 0) -> Any:
         """None until it has arrived. Waiting a few milliseconds looks better than a blank frame."""
         if patience and (future := self._pending.get(path)) and wait([future], patience).done:
             self._keep(path, future)
@@ -66,10 +74,10 @@ class Pictures(QObject):
             self._kept.move_to_end(path)
         return self._kept.get(path)
 
-    def forget_failures(self) -> None:
-        """A drive may have come back."""
-        for path in [path for path, picture in self._kept.items() if isinstance(picture, str)]:
-            del self._kept[path]
+    def forget(self) -> None:
+        """A drive may have come back, or a file may have changed."""
+        self._room += sum(map(_bytes, self._kept.values()))
+        self._kept.clear()
 
     def stop(self) -> None:
         self._pending.clear()
@@ -86,15 +94,17 @@ class Pictures(QObject):
         self.arrived.emit(path)
 
 
-def _bytes(picture: Picture) -> int:
-    return 0 if isinstance(picture, str) else picture.sizeInBytes()
+def _bytes(picture: Scan | Picture) -> int:
+    return (
+        0 if isinstance(picture, str) else picture.stored.nbytes if isinstance(picture, Scan) else picture.sizeInBytes()
+    )
 
 
-def thumbnails_for(widget: QWidget, megabytes: int) -> Pictures:
+def thumbnails_for(widget: QWidget, megabytes: int, side: int = 128) -> Pictures:
     """The widget is repainted as they arrive."""
     # Cores are left for the window and for the image that the reader is waiting for.
     threads = max(1, min((os.cpu_count() or 1) - 2, 4))
-    thumbnails = Pictures(widget, megabytes, threads, round(_THUMBNAIL_SIDE * widget.devicePixelRatioF()))
+    thumbnails = Pictures(widget, megabytes, threads, round(side * widget.devicePixelRatioF()))
     arrivals = QTimer(widget, singleShot=True, interval=_REPAINT_AFTER_MS)  # one repaint for many thumbnails
     arrivals.timeout.connect(widget.update)
     thumbnails.arrived.connect(lambda: None if arrivals.isActive() else arrivals.start())

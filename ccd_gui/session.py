@@ -2,38 +2,36 @@
 
 import getpass
 import sqlite3
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 from PySide6.QtCore import QObject, QSettings, QTimer, Signal
 from scipy.sparse import csr_array
 
 from ccd_gui.background import Latest
-from ccd_gui.jobs import Job, Jobs
+from ccd_gui.errands import Errands
 from ccd_gui.training import Training
-from core.browsing import Picked, Query, select_images, suggestions_of
+from core.browsing import Order, Picked, Query, select_images, suggestions_of
 from core.concepts import Concept
-from core.errors import UserError, explain
+from core.errors import UserError
 from core.project.history import AnyEdit, History
 from core.project.runs import Run
 from core.project.store import Project
-from core.review import Edit, Sheet
+from core.review import KEYED_ROWS, BulkEdit, Edit, Findings, Sheet
 from core.thresholds import LEVELS, ThresholdEdit, Thresholds
 
 _POSITION_SAVED_AFTER_MS = 400
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class _Loaded:
     project: Project
+    revision: int
     run: Run | None
-    suggestions: csr_array
     problem: str | None
 
 
@@ -44,44 +42,50 @@ def _load(folder: Path) -> _Loaded:
         run = project.runs.load() if project.runs.current else None
     except UserError as error:  # decisions must stay within reach though a run is damaged
         problem = str(error)
-    return _Loaded(project, run, suggestions_of(run, project), problem)
+    assert project.images.ids  # worked out here, off the window's thread
+    return _Loaded(project, project.revision_read, run, problem)
 
 
-class Session(QObject):
-    """`project`, `history`, `statuses` and `suggestions` exist once `is_open`.
+class Session(Errands):
+    """`history`, `statuses` and `filtered` exist once `is_open`.
 
     `selection` is worked out when the query changes and then holds still, whatever is decided.
     """
 
     opened = Signal()
-    closing = Signal()
+    failed_to_open = Signal(Path, object)
     workspace_wanted = Signal(str)
     abilities_changed = Signal()
     """Some command may have become possible or impossible."""
     run_changed = Signal()
+    """After anything was read again."""
+    sheets_changed = Signal()
+    """What a sheet would show has changed by the user's own act, so the one on screen may be made anew."""
     selection_changed = Signal()
+    images_picked = Signal()
     current_changed = Signal()
-    edited = Signal(Edit)
+    edited = Signal(object)
     thresholds_changed = Signal(ThresholdEdit)
-    told = Signal(str)
-    warned = Signal(str)
 
-    project: Project
     history: History
     statuses: np.ndarray
-    suggestions: csr_array
+    filtered: np.ndarray
+    """The mask of the images that pass the filter, whether or not they were picked."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.jobs = Jobs(self)
-        self.is_open = False
         self.run: Run | None = None
+        self.live_run: Run | None = None
+        self.is_blind = False
+        self.identify = False
+        """Whether exports may name DICOM images by their files."""
+        self.revision = 0
         self.query = Query()
         self.selection = np.array([], np.int64)
         self.place = 0
         self.training = Training(self)
+        self._suggestions: tuple[Run | None, csr_array] | None = None
         self._loader = Latest(self)
-        self._loader.failed.connect(lambda cause: self.warned.emit(f"The project could not be opened. {cause}"))
         self._refresher, self._suggester = self.background(), self.background()
         self._position_timer = QTimer(self, singleShot=True, interval=_POSITION_SAVED_AFTER_MS)
         self._position_timer.timeout.connect(self._save_position)
@@ -100,10 +104,16 @@ class Session(QObject):
     def current(self) -> int | None:
         return int(self.selection[self.place]) if len(self.selection) else None
 
+    @property
+    def shown_run(self) -> Run | None:
+        """Whose suggestions Review shows."""
+        return None if self.is_blind else self.live_run or self.run
+
     def open(self, folder: Path, then: Callable[[], object] = lambda: None) -> None:
         def take_up(loaded: _Loaded) -> None:
-            self._close_project()
-            self.history = History(loaded.project)
+            self.close_project()
+            self.history, self.live_run, self.identify = History(loaded.project), None, False
+            self.is_blind = self.reader in loaded.project.settings.get("blind_readers", [])
             self._adopt(loaded)
             position = self.project.settings.get("position", {})
             self.query = Query.from_stored(position.get("query", {}))
@@ -112,80 +122,72 @@ class Session(QObject):
             self._announce_selection()
             then()
 
-        self._loader.run(lambda: _load(folder), take_up)
+        self._loader.run(lambda: _load(folder), take_up, partial(self.failed_to_open.emit, folder))
 
     def refresh(self) -> None:
-        """Takes up what a worker has written. The image on screen stays."""
-        folder = self.project.folder
+        """Takes up what a worker or another window has written. The list and the image on screen stay."""
 
         def take_up(loaded: _Loaded) -> None:
+            had_run, count = self.run is not None, len(self.project.images)
             self.project.close()
             self._adopt(loaded)
             self.history.project = self.project
-            self._select(self.current, keep_anyway=True)
+            if count != len(self.project.images) or had_run != (self.run is not None):
+                self._select(self.current, keep_anyway=True)
             self.run_changed.emit()
             self._announce_selection()
 
-        self._refresher.run(lambda: _load(folder), take_up)
+        self._refresher.run(partial(_load, self.project.folder), take_up)
 
-    def close(self) -> None:
-        self._close_project()
-        self.jobs.cancel_all()
-
-    def background(self) -> Latest:
-        """A thread whose failures are shown, and whose outcomes never reach another project."""
-        latest = Latest(self)
-        latest.failed.connect(self.warned)
-        self.closing.connect(latest.forget)
-        return latest
-
-    def read(self, thread: Latest, work: Callable[[Project], Result], then: Callable[[Result], object]) -> None:
-        """`work` gets a connection of its own."""
-        copy = self.project.for_another_thread()
-
-        def use_copy() -> Result:
-            with copy() as project:
-                return work(project)
-
-        thread.run(use_copy, then)
-
-    def write(self, target: Path, work: Callable[[], object]) -> None:
-        """Writes a small file on a thread of its own, and says how that went."""
-        thread = Latest(self)
-        thread.failed.connect(self.warned)
-        thread.run(work, lambda _: self.told.emit(f"Wrote {target}."))
-
-    def start_job(self, title: str, task: str, **arguments: Any) -> Job:
-        return self.jobs.start(title, task, project=str(self.project.folder), **arguments)
-
-    def change_project(self, title: str, task: str, report: Callable[[Any], str], **arguments: Any) -> None:
-        """Has a worker change the project, and then shows the change and what `report` makes of its result."""
-        job, folder = self.start_job(title, task, **arguments), self.project.folder
-
-        def finish(result: Any) -> None:
-            self.told.emit(" ".join([report(result), *job.notices[-3:]]))
-            if self.is_open and self.project.folder == folder:
-                self.refresh()
-
-        job.succeeded.connect(finish)
-        job.failed.connect(self.warned)
+    def close_project(self) -> None:
+        if self.is_open:
+            self._save_position()
+            self.closing.emit()
+            self.project.close()
+            self.is_open = False
 
     def use_run(self, run: str) -> None:
         if self.attempt(lambda: self.project.runs.make_current(run), "That was not saved."):
             self.refresh()
 
-    def review_images(self, title: str, images: Sequence[int] | np.ndarray, first: int | None = None) -> None:
-        self.query = Query(picked=Picked(title, np.asarray(images, np.int64)))
+    def set_blind(self, blind: bool) -> None:
+        """It is kept in the project for this reader, so that reopening cannot give a glimpse."""
+        others = [name for name in self.project.settings.get("blind_readers", []) if name != self.reader]
+        store = partial(self.project.settings.update, blind_readers=others + [self.reader] * blind)
+        if self.attempt(store, "That was not saved."):
+            self.is_blind = blind
+            self.change_reader()
+
+    def change_reader(self) -> None:
+        self.history = History(self.project)  # nobody undoes another's decisions, or steps back into another mode
+        self._read_statuses()
+        self._select(self.current, keep_anyway=True)
+        self.workspace_wanted.emit("Review")
+        self.sheets_changed.emit()
+        self._announce_selection()
+
+    def review_images(
+        self, title: str, images: Sequence[int] | np.ndarray, first: int | None = None, keep_filter: bool = False
+    ) -> None:
+        self.query = replace(self.query if keep_filter else Query(), picked=Picked(title, np.asarray(images, np.int64)))
         self._select(first, keep_anyway=False)
         self._announce_selection()
+        self.images_picked.emit()
         self.workspace_wanted.emit("Review")
 
     def change_query(self, **changes: object) -> None:
         """A new order starts from its top. A new filter stays on the image if that passes it."""
         query = replace(self.query, **changes)  # type: ignore[arg-type]
-        staying = self.current if query.order == self.query.order else None
+        staying = self.current if query.order == self.query.order or query.order is Order.INFORMATIVE else None
         self.query = query
         self._select(staying, keep_anyway=False)
+        self._announce_selection()
+
+    def put_next(self, images: np.ndarray) -> None:
+        """Those of them that are in the list, and were not passed already, come straight after the image on screen."""
+        behind, ahead = np.split(self.selection, [self.place + 1])
+        images = images[np.isin(images, ahead)]
+        self.selection = np.concatenate([behind, images, ahead[~np.isin(ahead, images)]])
         self._announce_selection()
 
     def go_to(self, place: int) -> None:
@@ -194,15 +196,21 @@ class Session(QObject):
             self.place = place
             self.current_changed.emit()
 
+    def findings(self, image: int) -> Findings:
+        return self.project.decisions.findings(image, self.reader, self.is_blind)
+
     def sheet(self, image: int) -> Sheet:
-        findings = self.project.decisions.findings(image)
-        if self.run is None:
-            return Sheet(image, findings, {}, Thresholds(LEVELS), None)
-        return Sheet(image, findings, self.run.scores.of_image(image), self.run.thresholds, self.run.record.run)
+        run, concepts = self.shown_run, self.project.concepts
+        # With no trained detector to narrow them down, the usual concepts are a key away.
+        usual = self.project.usual_concepts(KEYED_ROWS) if run is None or run is self.live_run else ()
+        if run is None:
+            return Sheet(image, self.findings(image), {}, Thresholds(LEVELS), None, usual)
+        scores = {at: score for at, score in run.scores.of_image(image).items() if concepts[at].merged_into is None}
+        return Sheet(image, self.findings(image), scores, run.thresholds, run.record.run, usual)
 
     def apply(self, edit: AnyEdit, continues: bool = False) -> bool:
         """False if it could not be saved, and then nothing on screen changes."""
-        return self._change(lambda: self.history.apply(edit, self.reader, continues))
+        return self._change(lambda: self.history.apply(edit, self.reader, continues, self.is_blind))
 
     def set_thresholds(self, thresholds: Thresholds, concept: int | None = None, continues: bool = False) -> bool:
         assert self.run is not None
@@ -217,62 +225,94 @@ class Session(QObject):
 
     def add_concept(self, text: str) -> int | None:
         added: list[int] = []
-        self.attempt(
-            lambda: added.extend(self.project.add_concepts([Concept(text)]).tolist()), "The concept was not saved."
-        )
-        return added[0] if added else None
+
+        def add() -> None:
+            with self._own_change():
+                added.extend(self.project.add_concepts([Concept(text)]).tolist())
+
+        if not self.attempt(add, "The concept was not saved."):
+            return None
+        target = self.project.concepts[added[0]].merged_into
+        return added[0] if target is None else target
+
+    @contextmanager
+    def _own_change(self) -> Iterator[None]:
+        """Keeps `revision` in step, so that only what others change is read again."""
+        was_current = self.project.revision() == self.revision
+        yield
+        if was_current:
+            self.revision = self.project.revision()
 
     def _change(self, step: Callable[[], AnyEdit], show: bool = False) -> bool:
         """With `show`, the workspace that the change belongs to comes forward."""
         edits: list[AnyEdit] = []
-        if not self.attempt(lambda: edits.append(step()), "That was not saved."):
+
+        def write() -> None:
+            with self._own_change():
+                edits.append(step())
+
+        if not self.attempt(write, "That was not saved."):
             return False
+        (edit,) = edits
         if show:
-            self.workspace_wanted.emit("Thresholds" if isinstance(edits[0], ThresholdEdit) else "Review")
-        if isinstance(edits[0], ThresholdEdit):
-            self._take_up_thresholds(edits[0])
-            return True
-        image = edits[0].image
-        self.statuses[image] = self.project.decisions.findings(image).status
-        if image != self.current:
-            self._bring_into_view(image)
-            self._announce_selection()
-        self.edited.emit(edits[0])
+            self.workspace_wanted.emit("Thresholds" if isinstance(edit, ThresholdEdit) else "Review")
+        if isinstance(edit, ThresholdEdit):
+            self._take_up_thresholds(edit)
+        else:
+            self._take_up_decisions(edit)
         return True
+
+    def _take_up_decisions(self, edit: Edit | BulkEdit) -> None:
+        if isinstance(edit, BulkEdit):
+            self._read_statuses()
+            self.sheets_changed.emit()
+        else:
+            self.statuses[edit.image] = self.findings(edit.image).status
+            if edit.image != self.current:
+                self._bring_into_view(edit.image)
+                self._announce_selection()
+        self.edited.emit(edit)
 
     def _take_up_thresholds(self, edit: ThresholdEdit) -> None:
         if self.run is None or self.run.record.run != edit.run:
             self.told.emit(f"That changed the thresholds of run {edit.run}, which is not in use.")
             return
-        run = self.run = replace(self.run, thresholds=edit.after)
-        self._suggester.run(partial(suggestions_of, run, self.project), partial(setattr, self, "suggestions"))
+        self.run = replace(self.run, thresholds=edit.after)
+        self._gather_suggestions()
         self.thresholds_changed.emit(edit)
+        self.sheets_changed.emit()
         if self._refresher.is_busy:  # it may have read the thresholds already
             self.refresh()
 
-    def attempt(self, step: Callable[[], object], consequence: str) -> bool:
-        try:
-            step()
-        except Exception as error:
-            if (cause := explain(error)) is None:
-                raise
-            self.warned.emit(f"{consequence} {cause}".strip())
-            return False
-        return True
-
     def _adopt(self, loaded: _Loaded) -> None:
-        self.project, self.run, self.suggestions = loaded.project, loaded.run, loaded.suggestions
-        self._suggester.forget()
+        self.project, self.run, self.revision = loaded.project, loaded.run, loaded.revision
         self.project.reload_concepts()  # one may have been added while the rest was loading
-        self.statuses = self.project.statuses()
         self.is_open = True
+        self._read_statuses()
+        self._gather_suggestions()
         if loaded.problem:
             self.warned.emit(loaded.problem)
 
+    def _read_statuses(self) -> None:
+        self.statuses = self.project.statuses(self.reader if self.is_blind else None)
+
+    def _gather_suggestions(self) -> None:
+        """Ahead of the filter that will need them, because it reads all of the run's scores."""
+        run, project = self.run, self.project
+        self._suggester.run(lambda: (run, suggestions_of(run, project)), partial(setattr, self, "_suggestions"))
+
+    def suggestions(self) -> csr_array:
+        if self._suggestions is None or self._suggestions[0] is not self.shown_run or self.shown_run is None:
+            self._suggestions = self.shown_run, suggestions_of(self.shown_run, self.project)
+        return self._suggestions[1]
+
     def _select(self, staying: int | None, keep_anyway: bool) -> None:
-        self.selection = select_images(self.project, self.run, self.suggestions, self.query)
+        self.query = self.query.without_hints() if self.is_blind else self.query
+        self.filtered, self.selection = select_images(
+            self.project, self.shown_run, self.suggestions, self.query, self.statuses
+        )
         self.place = 0
-        if staying is not None and (keep_anyway or staying in self.selection):
+        if staying is not None and staying < len(self.statuses) and (keep_anyway or staying in self.selection):
             self._bring_into_view(staying)
 
     def _bring_into_view(self, image: int) -> None:
@@ -286,12 +326,5 @@ class Session(QObject):
 
     def _save_position(self) -> None:
         self._position_timer.stop()
-        with suppress(sqlite3.OperationalError):  # a read-only project can still be looked through
+        with suppress(sqlite3.DatabaseError):  # a read-only project can still be looked through
             self.project.settings.update(position={"image": self.current, "query": self.query.to_stored()})
-
-    def _close_project(self) -> None:
-        if self.is_open:
-            self._save_position()
-            self.closing.emit()
-            self.project.close()
-            self.is_open = False

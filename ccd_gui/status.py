@@ -31,6 +31,8 @@ class StatusBar(QStatusBar):
         if given:
             QSettings().setValue("reader", name.strip())
             self._show_reader()
+            if self._session.is_open:
+                self._session.change_reader()
 
     def _show_reader(self) -> None:
         self._reader.setText(f"Reader: {self._session.reader[:40]}".replace("&", "&&"))

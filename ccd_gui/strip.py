@@ -22,10 +22,14 @@ class ThumbnailStrip(QWidget):
         self._session, self._side = session, side
         self.images = np.array([], np.int64)
         self._caption: Callable[[int], str] = str
-        self._thumbnails = thumbnails_for(self, megabytes=20)
+        self._thumbnails = thumbnails_for(self, megabytes=20, side=max(side, 128))
         self.setFixedHeight(side + self.fontMetrics().height() + 2)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         session.closing.connect(lambda: self.present(self.images[:0], str))
+
+    @property
+    def room(self) -> int:
+        return (self.width() + _GAP) // (self._side + _GAP)
 
     def present(self, images: np.ndarray, caption: Callable[[int], str]) -> None:
         """`caption` takes a place in `images`."""
@@ -37,7 +41,7 @@ class ThumbnailStrip(QWidget):
             self.clicked.emit(int(self.images[place]))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        shown = self.images[: (self.width() + _GAP) // (self._side + _GAP)].tolist()
+        shown = self.images[: self.room].tolist()
         paths = [self._session.project.image_path(image) for image in shown]
         self._thumbnails.want(paths)
         with QPainter(self) as painter:

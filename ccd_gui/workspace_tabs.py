@@ -9,7 +9,7 @@ from ccd_gui.actions import Command, Commands
 from ccd_gui.session import Session
 from ccd_gui.workspace import Workspace
 
-_MENUS = {"Review": "&Review", "Detectors": "&Detectors", "Thresholds": "&Thresholds"}
+_MENUS = {"Review": "&Review", "Detectors": "&Detectors", "Thresholds": "&Thresholds", "Map": "&Map", "Data": "D&ata"}
 
 
 def _build(name: str, session: Session) -> Workspace:
@@ -22,6 +22,14 @@ def _build(name: str, session: Session) -> Workspace:
             from ccd_gui.thresholds.workspace import ThresholdsWorkspace
 
             return ThresholdsWorkspace(session)
+        case "Map":
+            from ccd_gui.map.workspace import MapWorkspace
+
+            return MapWorkspace(session)
+        case "Data":
+            from ccd_gui.data.workspace import DataWorkspace
+
+            return DataWorkspace(session)
     from ccd_gui.review.workspace import ReviewWorkspace
 
     return ReviewWorkspace(session)
@@ -36,7 +44,8 @@ class WorkspaceTabs(QTabBar):
         self._built: dict[str, Workspace] = {}
         for name in _MENUS:
             self.addTab(name)
-        self.tabBarClicked.connect(lambda at: self.show_workspace(self.tabText(at)) if at >= 0 else None)
+        self.tabBarClicked.connect(lambda at: self.show_workspace(self.tabText(at)) if self.isTabEnabled(at) else None)
+        commands.is_barred = lambda binding: session.is_blind and binding.menu in list(_MENUS)[1:]
         session.workspace_wanted.connect(self.show_workspace)
 
     def add_menus(self, bar: QMenuBar) -> None:
@@ -53,6 +62,11 @@ class WorkspaceTabs(QTabBar):
             built.add_commands(self._commands, self.menus[name])
             self._commands.refresh()
         return self._built[name]
+
+    def bar_others(self, is_barred: bool) -> None:
+        """All but Review show suggestions or others' decisions."""
+        for at in range(1, self.count()):
+            self.setTabEnabled(at, not is_barred)
 
     def build_all(self) -> None:
         for name in _MENUS:

@@ -1,5 +1,6 @@
 """Which images Review shows, and in what order."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from core.labels import Truth
+from core.labels import State, widened
 from core.metrics import Counts
 from core.project.runs import Run
 from core.project.store import Project
@@ -25,6 +26,7 @@ class Progression(StrEnum):
     STARTED = "in progress"
     CONFIRMED = "confirmed"
     UNSURE = "with an unsure concept"
+    DISPUTED = "readers differ"
     UNREADABLE = "unreadable"
 
 
@@ -36,6 +38,7 @@ class Order(StrEnum):
     CONCEPT = "top concept"
     SPLIT = "split"
     STATUS = "status"
+    INFORMATIVE = "most informative"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,12 @@ class Query:
     order: Order = Order.NAME
     picked: Picked | None = None
 
+    def without_hints(self) -> Self:
+        """For blind reading: no filter or order that would betray a suggestion or another's decision."""
+        status = None if self.status in (Progression.UNSURE, Progression.DISPUTED) else self.status
+        order = self.order if self.order in (Order.SPLIT, Order.STATUS) else Order.NAME
+        return type(self)(split=self.split, status=status, order=order)
+
     def to_stored(self) -> dict[str, Any]:
         picked = self.picked
         is_kept = picked and len(picked.images) <= _MOST_PICKED_REMEMBERED
@@ -77,13 +86,22 @@ def suggestions_of(run: Run | None, project: Project) -> csr_array:
     return run.suggestions(np.arange(len(project.images)), len(project.concepts))
 
 
-def select_images(project: Project, run: Run | None, suggestions: csr_array, query: Query) -> np.ndarray:
-    truth, statuses = project.truth(), project.statuses()
-    suggestions = csr_array((suggestions.data, suggestions.indices, suggestions.indptr), shape=truth.present.shape)
+def select_images(
+    project: Project, run: Run | None, gather: Callable[[], csr_array], query: Query, statuses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mask of the images that pass the filter; and those of them that are picked, if any are, in order.
+
+    `gather` gives the run's suggestions, and is called only if they are needed.
+    """
     keep = project.images.in_split(query.split)
     if query.status:
-        keep &= _has_status(query.status, statuses, truth, project)
+        keep &= _has_status(query.status, statuses, project)
+    is_plain = query.concept is None and query.confidence == (0, 1) and not query.disagreeing
+    if is_plain and query.order in (Order.NAME, Order.INFORMATIVE):
+        return keep, _passing(keep, query)
 
+    truth = project.truth()
+    suggestions = widened(gather(), len(project.concepts))
     confidence = suggestions.sum(axis=1) / np.maximum(np.diff(suggestions.indptr), 1)
     if query.concept is None:
         disagreement = (1 - Counts.of_matrix(suggestions, truth).f1()) * truth.complete
@@ -102,10 +120,10 @@ def select_images(project: Project, run: Run | None, suggestions: csr_array, que
     if query.disagreeing:
         keep &= (disagreement > 0) & project.images.readable & (run is not None)
 
-    images = query.picked.images[keep[query.picked.images]] if query.picked else np.flatnonzero(keep)
+    images = _passing(keep, query)
     match query.order:
-        case Order.NAME:
-            return images
+        case Order.NAME | Order.INFORMATIVE:
+            return keep, images
         case Order.MOST_CONFIDENT:
             key = -confidence
         case Order.LEAST_CONFIDENT:
@@ -118,15 +136,21 @@ def select_images(project: Project, run: Run | None, suggestions: csr_array, que
             key = np.select([project.images.splits == split for split in Split], range(len(Split)))
         case Order.STATUS:
             key = statuses
-    return images[np.argsort(key[images], kind="stable")]
+    return keep, images[np.argsort(key[images], kind="stable")]
 
 
-def _has_status(wanted: Progression, statuses: np.ndarray, truth: Truth, project: Project) -> np.ndarray:
+def _passing(keep: np.ndarray, query: Query) -> np.ndarray:
+    return query.picked.images[keep[query.picked.images]] if query.picked else np.flatnonzero(keep)
+
+
+def _has_status(wanted: Progression, statuses: np.ndarray, project: Project) -> np.ndarray:
     match wanted:
         case Progression.TO_DO:
             return statuses != Status.CONFIRMED
         case Progression.UNSURE:
-            return truth.unsure.sum(axis=1) > 0
+            return np.isin(np.arange(len(statuses)), project.decisions.cells(State.UNSURE)[:, 0])
+        case Progression.DISPUTED:
+            return np.isin(np.arange(len(statuses)), project.decisions.disputed())
         case Progression.UNREADABLE:
             return ~project.images.readable
         case _:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from core.commands import detectors, projects, runs, submissions, thresholds
+from core.commands import detectors, exploring, projects, readers, runs, submissions, thresholds
 from core.errors import explain
 
 app = typer.Typer(
@@ -16,13 +16,15 @@ app = typer.Typer(
 )
 
 for command in (
-    *(projects.new, projects.info),
+    *(projects.new, projects.info, projects.rescan, projects.relink, projects.import_labels, projects.restore),
     *(detectors.detectors, detectors.train, runs.evaluate, runs.runs, runs.compare, runs.use),
     *(thresholds.tune, thresholds.thresholds),
+    *(exploring.map_, exploring.audit, projects.render),
+    *(readers.concepts, readers.merge, readers.agreement),
     *(submissions.export, submissions.check, submissions.score),
     *(detectors.features, detectors.import_scores, detectors.import_features, detectors.save_run, detectors.apply),
 ):
-    app.command()(command)
+    app.command(command.__name__.strip("_").replace("_", "-"))(command)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -14,10 +14,17 @@ _CUI = re.compile(r"C[0-9]+")
 
 @dataclass(frozen=True, slots=True)
 class Concept:
-    """`code` is any string, as label files spell it. `name` is what people read, if known."""
+    """`code` is any string, as label files spell it. `name` is what people read, if known.
+
+    A code may look like a CUI and be local, so only one that `is_umls` is ever passed on as such.
+    """
 
     code: str
     name: str = ""
+    synonyms: tuple[str, ...] = ()
+    definition: str = ""
+    is_umls: bool = False
+    merged_into: int | None = None
 
     @property
     def title(self) -> str:
@@ -37,7 +44,8 @@ def concepts_by_spelling(concepts: Sequence[Concept]) -> dict[str, int]:
     """By the key of each code, and of each name that only one concept has."""
     names = Counter(concept_key(concept.name) for concept in concepts)
     by_name = {concept_key(c.name): at for at, c in enumerate(concepts) if c.name and names[concept_key(c.name)] == 1}
-    return by_name | {concept_key(concept.code): at for at, concept in enumerate(concepts)}
+    spellings = by_name | {concept_key(concept.code): at for at, concept in enumerate(concepts)}
+    return {key: at if (target := concepts[at].merged_into) is None else target for key, at in spellings.items()}
 
 
 def find_concept(concepts: Sequence[Concept], text: str) -> int:
@@ -52,15 +60,21 @@ def clean_code(text: str) -> str:
 
 
 def _searchable(text: str) -> str:
+    if text.isascii():
+        return " ".join(text.lower().split())
     letters = unicodedata.normalize("NFKD", text.casefold())
     return " ".join("".join(letter for letter in letters if not unicodedata.combining(letter)).split())
 
 
 class ConceptSearch:
-    """Type-ahead over names and codes, blind to case and accents."""
+    """Type-ahead over names, codes and synonyms, blind to case and accents."""
 
     def __init__(self, concepts: Sequence[Concept], frequencies: Sequence[int]) -> None:
-        self._entries = [(_searchable(concept.title), _searchable(concept.code)) for concept in concepts]
+        self._entries = {
+            at: [_searchable(text) for text in (concept.title, concept.code, *concept.synonyms)]
+            for at, concept in enumerate(concepts)
+            if concept.merged_into is None
+        }
         self._frequencies = frequencies
 
     def find(self, typed: str, most: int = 12) -> list[int]:
@@ -68,11 +82,9 @@ class ConceptSearch:
         query = _searchable(typed)
         words = query.split()
         ranked = []
-        for index, (title, code) in enumerate(self._entries):
-            text = f" {title} {code}"
+        for at, spellings in self._entries.items():
+            text = " " + " ".join(spellings)
             if all(word in text for word in words):
                 starts_words = all(f" {word}" in text for word in words)
-                ranked.append(
-                    (query not in (title, code), not starts_words, -self._frequencies[index], len(title), index)
-                )
+                ranked.append((query not in spellings, not starts_words, -self._frequencies[at], len(spellings[0]), at))
         return [entry[-1] for entry in heapq.nsmallest(most, ranked)]

@@ -18,13 +18,16 @@ from core.formats.editions import DEFAULT_EDITION, NAME_IN_ZIP, Edition, find_ed
 from core.formats.reports import as_csv
 from core.formats.submissions import SubmissionFile, find_problems, render
 from core.identity import ImageIndex, stem, unique_ids
+from core.jobs.progress import Progress
+from core.opinions import WHOLE_IMAGE
 from core.project.runs import Run
 from core.project.store import Project
 from core.splits import Split
 from core.text import counted, examples
 
-PLAIN_CSV = "csv"
+PLAIN_CSV, REPORTS, DECISIONS = "csv", "dicom-sr", "decisions"
 REVIEWED_FORMATS = {"reviewed-csv": reviewed.write_csv, "reviewed-jsonl": reviewed.write_json_lines}
+OF_READERS = (*REVIEWED_FORMATS, REPORTS, DECISIONS)
 
 
 @dataclass(frozen=True)
@@ -48,14 +51,48 @@ def usual_format(project: Project, run: Run) -> str:
     return DEFAULT_EDITION.name if predicts_cuis(project, run) and usual_split(project) else PLAIN_CSV
 
 
+def export(
+    project: Project,
+    target: Path,
+    format_name: str,
+    progress: Progress,
+    split: Split | None = None,
+    run: str | None = None,
+    ids: Sequence[str] | None = None,
+    identify: bool = False,
+) -> Exported:
+    """In any format."""
+    progress.begin("Exporting")
+    notes: list[str] = []
+    if format_name in REVIEWED_FORMATS:
+        return export_reviewed(project, target, format_name, split, identify)
+    if format_name == REPORTS:
+        from core.formats.structured_reports import write_reports  # highdicom is slow to import
+
+        count, notes = write_reports(project, target, project.images.in_split(split), progress)
+    elif format_name == DECISIONS:
+        from core.readers.exchange import write_decisions
+
+        count, split = write_decisions(project, target), None
+    else:
+        return export_suggestions(project, project.runs.load(run), target, format_name, split, ids, identify)
+    return Exported(str(target), format_name, split or "all", count, notes)
+
+
 def export_suggestions(
-    project: Project, run: Run, target: Path, format_name: str, split: Split | None, ids: Sequence[str] | None = None
+    project: Project,
+    run: Run,
+    target: Path,
+    format_name: str,
+    split: Split | None,
+    ids: Sequence[str] | None = None,
+    identify: bool = False,
 ) -> Exported:
     """The run's output alone: no label or decision is read. `ids` picks the images, and their order and spelling."""
     edition = None if format_name == PLAIN_CSV else find_edition(format_name)
     if edition and not predicts_cuis(project, run):
         raise UserError(f"{edition.name} takes only CUIs, and this project has other concepts. Use the format csv.")
-    images, ids = _listed_images(project, split, ids) if ids else _images_in_order(project, split, edition)
+    images, ids = _listed_images(project, split, ids) if ids else _images_in_order(project, split, edition, identify)
     suggested = run.suggestions(images, len(project.concepts))
     lists = []
     for start, end in zip(suggested.indptr, suggested.indptr[1:], strict=False):
@@ -78,11 +115,15 @@ def export_suggestions(
     return Exported(str(target), edition.name if edition else PLAIN_CSV, split or "all", len(ids), notes)
 
 
-def _images_in_order(project: Project, split: Split | None, edition: Edition | None) -> tuple[np.ndarray, list[str]]:
+def _images_in_order(
+    project: Project, split: Split | None, edition: Edition | None, identify: bool
+) -> tuple[np.ndarray, list[str]]:
     images = np.flatnonzero(project.images.in_split(split)).tolist()
     if not images:
         raise UserError(f"The project has no {split} split. Export another, or all.")
-    paths = [project.images.paths[image] for image in images]
+    is_hidden = project.images.is_dicom & (not identify)
+    aliases = project.aliases() if is_hidden.any() else []
+    paths = [aliases[image] if is_hidden[image] else project.images.paths[image] for image in images]
     ids = dict(zip(images, unique_ids(paths), strict=True))
     if edition and (alike := [path for path, name in zip(paths, ids.values(), strict=True) if name != stem(path)]):
         raise UserError(f"A submission cannot tell {examples(alike)} apart. Use the format csv, which writes paths.")
@@ -93,7 +134,8 @@ def _images_in_order(project: Project, split: Split | None, edition: Edition | N
 
 def _listed_images(project: Project, split: Split | None, ids: Sequence[str]) -> tuple[np.ndarray, list[str]]:
     candidates = np.flatnonzero(project.images.in_split(split))
-    index = ImageIndex([project.images.paths[image] for image in candidates])
+    aliases = project.aliases()
+    index = ImageIndex(*([names[image] for image in candidates] for names in (project.images.paths, aliases)))
     found = [index.find(image_id) for image_id in ids]
     if lacking := [image_id for image_id, images in zip(ids, found, strict=True) if len(images) != 1]:
         where = f"the {split} split" if split else "the project"
@@ -105,20 +147,21 @@ def _plain_csv(ids: Sequence[str], lists: Sequence[Sequence[str]]) -> bytes:
     return as_csv([("ID", "Concepts"), *zip(ids, map(join_concepts, lists), strict=True)]).encode()
 
 
-def export_reviewed(project: Project, target: Path, format_name: str, split: Split | None = None) -> Exported:
-    in_split = project.images.in_split(split)
+def export_reviewed(
+    project: Project, target: Path, format_name: str, split: Split | None = None, identify: bool = False
+) -> Exported:
+    in_split, ids = project.images.in_split(split), project.exported_ids(identify)
     images: dict[int, reviewed.ReviewedImage] = {}
-    for image, concept, state, source, reader, time, run, score, suggested in project.decisions.provenance():
+    for image, concept, state, source, reader, time, run, score, *flags in project.decisions.provenance():
         if not in_split[image]:
             continue
-        entry = images.setdefault(
-            image, reviewed.ReviewedImage(project.images.ids[image], str(project.images.splits[image]))
-        )
-        if concept is None:
-            entry.status, entry.confirmed_by, entry.confirmed_at = state, reader, time
+        entry = images.setdefault(image, reviewed.ReviewedImage(ids[image], str(project.images.splits[image])))
+        if concept == WHOLE_IMAGE:
+            entry.status, entry.confirmed_by, entry.confirmed_at = "confirmed", reader, time
         else:
             code, name = project.concepts[concept].code, project.concepts[concept].name
-            seen = (None if score is None else round(score, 4), None if suggested is None else bool(suggested))
+            suggested, blind, saw_others = (None if flag is None else bool(flag) for flag in flags)
+            seen = None if score is None else round(score, 4), suggested, blind, saw_others
             entry.concepts.append(reviewed.ReviewedConcept(code, name, state, source, reader, time, run, *seen))
     if not images:
         raise UserError("No image has been reviewed yet, so there is nothing to export.")

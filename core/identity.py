@@ -33,7 +33,8 @@ def _comparable(text: str) -> str:
 class ImageIndex:
     """Finds images by an id as people write it: with or without folders and suffix, in any letter case."""
 
-    def __init__(self, paths: Sequence[str]) -> None:
+    def __init__(self, paths: Sequence[str], aliases: Sequence[str] = ()) -> None:
+        self._aliases = {alias: image for image, alias in enumerate(aliases)}
         self._paths = [_comparable(path) for path in paths]
         self._by_stem = defaultdict(list)
         for image, path in enumerate(self._paths):
@@ -41,10 +42,12 @@ class ImageIndex:
         self._by_ending: dict[str, dict[str, list[int]]] = {}
 
     def has(self, image_id: str) -> bool:
-        return stem(_comparable(image_id)).casefold() in self._by_stem
+        return stem(_comparable(image_id)).casefold() in self._by_stem or image_id.lower() in self._aliases
 
     def find(self, image_id: str) -> list[int]:
         """The best matches. Several mean that the id does not tell them apart."""
+        if image_id.lower() in self._aliases:
+            return [self._aliases[image_id.lower()]]
         written = _comparable(image_id)
         key = stem(written).casefold()
         images = self._by_stem.get(key, [])

@@ -1,22 +1,18 @@
 """The one decoding path, shared by the viewer, the thumbnails and the detectors."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
-DICOM_SUFFIXES = {".dcm", ".dicom"}
+from core.imaging.pictures import read_picture
+from core.imaging.scan import Scan, UnreadableImage
+
+DICOM_SUFFIXES = {".dcm", ".dicom", ".dic", ".ima"}
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp"} | DICOM_SUFFIXES
-MOST_PIXELS = 150_000_000
-
-# Pillow's own limit only warns at first; `load_image` refuses past MOST_PIXELS instead.
-Image.MAX_IMAGE_PIXELS = None
-
-
-class UnreadableImage(Exception):
-    """Its message is the reason, without the path."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,40 +23,43 @@ class FileState:
     modified_ns: int = 0
     digest: str | None = None
     problem: str | None = None
+    is_dicom: bool = False
+    patient: str | None = None
+    study: str | None = None
+
+    def differs_from(self, earlier: "FileState") -> bool:
+        return self.problem != earlier.problem or (not self.problem and self is not earlier)
 
 
-def load_image(path: Path, at_least: int | None = None) -> Image.Image:
-    """An upright 8-bit picture in mode L or RGB.
+def looks_like_dicom(path: Path) -> bool:
+    """By content: archives give their files no suffix. With no preamble, a file starts in group 2 or 8."""
+    with path.open("rb") as file:
+        start = file.read(132)
+    return start[128:] == b"DICM" or (
+        start[:2] in (b"\2\0", b"\x08\0", b"\0\x08") and 0 in start[2:4] and len(start) > 99
+    )
+
+
+def load_scan(path: Path, frame: int | None = None, at_least: int | None = None) -> Scan:
+    """The middle frame, unless another is named.
 
     With `at_least`, a large JPEG is decoded at a fraction of its size, but no side falls under that many pixels.
     """
-    if path.suffix.lower() in DICOM_SUFFIXES:
-        raise UnreadableImage("this version does not read DICOM; convert it to PNG")
     try:
-        with Image.open(path, formats=["JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP"]) as image:
-            if image.width * image.height > MOST_PIXELS:
-                raise UnreadableImage(f"{image.width} × {image.height} is past the limit of {MOST_PIXELS:,} pixels")
-            if at_least:
-                image.draft(None, (at_least, at_least))
-            image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_eight_bits(image)
+        if looks_like_dicom(path):
+            from core.imaging.dicom import read_dicom  # pydicom is slow to import
+
+            return read_dicom(path, frame)
+        return read_picture(path, frame, at_least)
     except UnidentifiedImageError:
         raise UnreadableImage("the file is empty" if path.stat().st_size == 0 else "not an image") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's decoders raise all four
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, OverflowError) as error:  # Pillow's
         raise UnreadableImage(getattr(error, "strerror", None) or str(error)) from error
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips at 255, which turns a 12-bit radiograph white.
-        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
-        values -= values.min()
-        return Image.fromarray(np.rint(values * (255 / (values.max() or 1))).astype(np.uint8))
-    if image.has_transparency_data:
-        black = Image.new("RGBA", image.size, "black")
-        return Image.alpha_composite(black, image.convert("RGBA")).convert("RGB")
-    return image if image.mode in ("L", "RGB") else image.convert("RGB")
+def load_image(path: Path, at_least: int | None = None) -> Image.Image:
+    """As the viewer first shows it: upright, in 8 bits and in mode L or RGB."""
+    return load_scan(path, at_least=at_least).render()
 
 
 def square_pixels(path: Path, side: int, resample: Image.Resampling) -> np.ndarray:
@@ -73,15 +72,23 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def inspect_file(path: Path, earlier: FileState | None = None) -> FileState:
-    """Decodes and fingerprints a file, unless it is untouched since it was `earlier` found readable."""
+def is_untouched(path: str, earlier: FileState) -> bool:
     try:
-        stat = path.stat()
-        if earlier and not earlier.problem and (earlier.size, earlier.modified_ns) == (stat.st_size, stat.st_mtime_ns):
-            return earlier
-        load_image(path, at_least=1)
-        return FileState(stat.st_size, stat.st_mtime_ns, file_digest(path))
+        stat = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
+    except OSError:
+        return False
+    return not earlier.problem and (earlier.size, earlier.modified_ns) == (stat.st_size, stat.st_mtime_ns)
+
+
+def inspect_file(path: Path) -> FileState:
+    """Decodes and fingerprints a file."""
+    is_dicom = path.suffix.lower() not in IMAGE_SUFFIXES - DICOM_SUFFIXES
+    try:
+        stat, scan = path.stat(), load_scan(path, at_least=1)
+        return FileState(
+            stat.st_size, stat.st_mtime_ns, file_digest(path), None, scan.is_dicom, scan.patient, scan.study
+        )
     except UnreadableImage as error:
-        return FileState(problem=str(error))
+        return FileState(problem=str(error), is_dicom=is_dicom)
     except OSError as error:
-        return FileState(problem=error.strerror or str(error))
+        return FileState(problem=error.strerror or str(error), is_dicom=is_dicom)

@@ -22,6 +22,11 @@ def cell_matrix(cells: ArrayLike, shape: tuple[int, int]) -> csr_array:
     return csr_array((np.ones(len(pairs), bool), (pairs[:, 0], pairs[:, 1])), shape=shape)
 
 
+def widened(cells: csr_array, concept_count: int) -> csr_array:
+    """With empty columns for the concepts that were added since."""
+    return csr_array((cells.data, cells.indices, cells.indptr), shape=(cells.shape[0], concept_count))
+
+
 @dataclass(frozen=True)
 class Truth:
     """Boolean images × concepts matrices, and which images are fully labelled.
@@ -39,7 +44,8 @@ class Truth:
         cls, imported: csr_array, has_row: np.ndarray, decided: dict[State, csr_array], confirmed: np.ndarray
     ) -> Self:
         """A decision overrides the imported label of its concept, and a confirmation those of its whole image."""
-        standing = csr_array(imported.multiply(~confirmed[:, None]), dtype=bool)
+        standing = imported.copy()
+        standing.data &= np.repeat(~confirmed, np.diff(imported.indptr))
         overridden = decided[State.ABSENT] + decided[State.UNSURE]
         present = (standing > overridden) + decided[State.PRESENT]
         return cls(present, decided[State.ABSENT], decided[State.UNSURE], has_row | confirmed)

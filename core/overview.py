@@ -51,7 +51,7 @@ def describe(project: Project) -> Overview:
         source=str(project.source),
         images={split: int(mask.sum()) for split, mask in masks.items()},
         labelled={split: int((mask & truth.complete).sum()) for split, mask in masks.items()},
-        concepts=len(project.concepts),
+        concepts=sum(concept.merged_into is None for concept in project.concepts),
         labels=int(truth.present.sum(axis=1)[images.readable].sum()),
         confirmed=int((project.statuses() == Status.CONFIRMED).sum()),
         validation_held_out=project.settings.get("holds_out_validation") and bool(masks[Split.VALID].any()),

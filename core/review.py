@@ -1,8 +1,9 @@
 """One image's concepts as a reader sees them, and the edits that the reader can make."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Literal
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from core.labels import State
 from core.thresholds import LEVELS, Thresholds
 
 NEAR_MISSES = 5
+KEYED_ROWS = 10
 # A score under this share of the threshold is no near miss.
 _NEAR_MISS_SHARE = 0.1
 
@@ -41,12 +43,25 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class BulkEdit:
+    """One step on many images: a page of tiles, or images that were accepted without being seen."""
+
+    parts: tuple[Edit, ...]
+    kind: Literal["bulk", "unseen"] = "bulk"
+
+
+@dataclass(frozen=True)
 class Findings:
     """All that people have said of one image. `imported` is None without a row in a label file."""
 
     imported: Set[int] | None = None
     decided: Mapping[int, State] = field(default_factory=dict)
     confirmed: bool = False
+    not_own: Set[int] = frozenset()
+    """What stands without this reader having seen and decided it. It may hold WHOLE_IMAGE."""
+    disputes: Mapping[int, str] = field(default_factory=dict)
+    is_stale: bool = False
+    """The file changed after it was reviewed."""
 
     @property
     def status(self) -> Status:
@@ -57,8 +72,15 @@ class Sheet:
     """The rows on screen for one image. Rows are only ever appended, so a digit keeps its meaning."""
 
     def __init__(
-        self, image: int, findings: Findings, scores: Mapping[int, float], thresholds: Thresholds, run: str | None
+        self,
+        image: int,
+        findings: Findings,
+        scores: Mapping[int, float],
+        thresholds: Thresholds,
+        run: str | None,
+        usual: Sequence[int] = (),
     ) -> None:
+        """The `usual` concepts fill the list up, so that they can be toggled with one key."""
         self.image = image
         self.findings = findings
         self.scores = scores
@@ -73,6 +95,8 @@ class Sheet:
         shown = set(self.rows)
         self.near_misses = [concept for concept in likely if concept not in shown][:NEAR_MISSES]
         self.rows += self.near_misses
+        self.usual = [concept for concept in usual if concept not in self.rows][: max(0, KEYED_ROWS - len(self.rows))]
+        self.rows += self.usual
         self.update(findings)
 
     def threshold(self, concept: int) -> float:
@@ -99,7 +123,7 @@ class Sheet:
 
     def decide(self, concept: int, state: State) -> Edit | None:
         """None if nothing would change. An image with an undecided concept is no longer confirmed."""
-        if state is self.state(concept):
+        if state is self.state(concept) and concept not in self.findings.not_own:
             return None
         reopens = state is State.UNDECIDED and self.findings.confirmed
         return Edit(self.image, (self._decision(concept, state),), False if reopens else None, self.run)
@@ -108,13 +132,14 @@ class Sheet:
         return State.ABSENT if self.is_ticked(concept) else State.PRESENT
 
     def confirm(self) -> Edit | None:
-        """Turns what is on screen into decisions. None if the image is confirmed already."""
-        if self.findings.confirmed:
+        """Turns what is on screen into this reader's decisions. None if it is that already."""
+        findings = self.findings
+        if findings.confirmed and not findings.not_own and not findings.is_stale:
             return None
         decisions = tuple(
-            self._decision(concept, State.PRESENT if self.is_ticked(concept) else State.ABSENT)
-            for concept in self.rows
-            if concept not in self.findings.decided
+            self._decision(row, findings.decided.get(row, State.PRESENT if self.is_ticked(row) else State.ABSENT))
+            for row in self.rows
+            if row not in findings.decided or row in findings.not_own
         )
         return Edit(self.image, decisions, True, self.run)
 

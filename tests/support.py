@@ -12,7 +12,7 @@ from core.importing.create import create_project
 from core.jobs.progress import Progress
 from core.labels import Truth, cell_matrix
 from core.metrics import Counts
-from core.project.runs import RunRecord, allocate_scores
+from core.project.runs import RunRecord, write_scores
 from core.project.store import Project
 from core.thresholds import Thresholds, level_of
 
@@ -39,9 +39,8 @@ def make_project(tmp_path, images, tables=None):
 def add_run(project, values, threshold=0.5):
     """A run with given scores for every image and concept."""
     with project.runs.stage("given") as (run, folder):
-        scores = allocate_scores(folder, np.arange(len(project.images)), np.arange(len(project.concepts)))
-        scores.values[:] = values
-        del scores
+        shape = len(project.images), len(project.concepts)
+        write_scores(folder, np.arange(shape[0]), np.arange(shape[1]), [np.broadcast_to(values, shape)])
     project.runs.register(
         RunRecord(run, "given", {}, "2027-01-01T00:00:00+00:00", 0, "CPU", None, 0, True, {}, []),
         Thresholds(level_of(threshold)),

@@ -39,15 +39,13 @@ def save_run(parent: QWidget, session: Session, record: RunRecord) -> None:
         " Such vectors may reveal something of those images. A logistic head keeps none."
     )
     if not record.details.get("keeps_image_features") or ask(parent, question, "Save it anyway"):
-        _write(parent, session, "Saving the run", "save_run", record, ".ccdrun")
+        target = choose_target(parent, "Save the run", f"{record.run}.ccdrun")
+        if target:
+            session.write_in_worker("Saving the run", "save_run", target, run=record.run)
 
 
 def export_features(parent: QWidget, session: Session, record: RunRecord) -> None:
-    _write(parent, session, "Exporting features", "export_features", record, ".npz")
-
-
-def _write(parent: QWidget, session: Session, title: str, task: str, record: RunRecord, suffix: str) -> None:
-    if target := choose_target(parent, title, record.run + suffix):
-        job = session.start_job(title, task, run=record.run, target=str(target))
-        job.succeeded.connect(lambda: session.told.emit(f"Wrote {target}."))
-        job.failed.connect(session.warned)
+    if target := choose_target(parent, "Export features", f"{record.run}.npz"):
+        session.write_in_worker(
+            "Exporting features", "export_features", target, run=record.run, identify=session.identify
+        )

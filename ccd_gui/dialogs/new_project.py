@@ -1,14 +1,21 @@
 """Shows what a folder holds, before a project is made of it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
+from ccd_gui.dialogs.label_file import LabelFileDialog
 from ccd_gui.job_strip import JobRow
 from ccd_gui.jobs import Job, Jobs
 from ccd_gui.widgets import ShortLabel, button, label, plain_tooltip, row
+from core.formats.image_tables import AS_FOUND
+from core.identity import ImageIndex
+from core.importing.folders import walk
+from core.importing.survey import LabelChoice
+from core.jobs.progress import Progress
 from core.splits import Split
 from core.text import counted
 
@@ -16,13 +23,11 @@ _PATH = Qt.ItemDataRole.UserRole
 
 
 class NewProjectDialog(QDialog):
-    """`label_files` is None while the files that were found are used."""
-
     def __init__(self, parent: QWidget, jobs: Jobs, source: Path, place: Path) -> None:
         super().__init__(parent)
         self.setWindowTitle("New project")
         self.source = source
-        self.label_files: list[str] | None = None
+        self.choice = LabelChoice()
         self._jobs = jobs
         self._job: Job | None = None
         heading = ShortLabel("heading")
@@ -36,13 +41,15 @@ class NewProjectDialog(QDialog):
         self.place = QLineEdit(str(place))
         self.place.setAccessibleName("Project folder")
         self.create_button = button("Create project", self.accept, "primary")
+        self.preview_button = button("Preview or correct…", self._preview)
+        self.preview_button.setEnabled(False)
         self.create_button.setDefault(True)
 
         self._layout = QVBoxLayout(self)
         self._layout.setSpacing(10)
         for widget in (heading, self.summary, self.tables):
             self._layout.addWidget(widget)
-        self._layout.addLayout(row(button("Choose label files…", self._choose_label_files), None))
+        self._layout.addLayout(row(self.preview_button, button("Choose label files…", self._choose_label_files), None))
         self._layout.addWidget(self.notes)
         self._layout.addWidget(self.problem)
         self._layout.addLayout(row(label("Keep the project in"), self.place, button("Change…", self._choose_place)))
@@ -50,6 +57,10 @@ class NewProjectDialog(QDialog):
         self._layout.addLayout(row(assurance, None, button("Cancel", self.reject), self.create_button))
         self.resize(760, 500)
         self.tables.itemChanged.connect(lambda: QTimer.singleShot(0, self, self._use_ticked_files))
+        self.tables.itemSelectionChanged.connect(
+            lambda: self.preview_button.setEnabled(bool(self.tables.selectedItems()))
+        )
+        self.tables.itemDoubleClicked.connect(self._preview)
         self.finished.connect(self._stop_looking)
         self._look()
 
@@ -69,7 +80,7 @@ class NewProjectDialog(QDialog):
         self.create_button.setEnabled(False)
         self._show_problem("")
         job = self._job = self._jobs.start(
-            "Reading the folder", "survey", source=str(self.source), label_files=self.label_files
+            "Reading the folder", "survey", source=str(self.source), choice=self.choice.to_stored()
         )
         self._layout.insertWidget(1, JobRow(job, can_cancel=False))
         job.succeeded.connect(self._present)
@@ -87,6 +98,14 @@ class NewProjectDialog(QDialog):
         self.problem.setVisible(bool(text))
 
     def _present(self, survey: dict[str, Any]) -> None:
+        if "problem" in survey:
+            self._show_problem(f"{survey['problem']} You can also correct how it is read, or leave it out.")
+            paths = dict.fromkeys([*map(str, self.choice.files or ()), *survey["files"]])
+            self._list(
+                [{"path": path, "kind": "", "used": False, "rows": 0, "remark": ""} for path in paths],
+                survey["problem"],
+            )
+            return
         images, labelled = survey["images"], survey["labelled"]
         splits = [f"{images[s]:,} {s} ({labelled.get(s, 0):,} labelled)" for s in Split if s in images]
         lines = [
@@ -99,33 +118,56 @@ class NewProjectDialog(QDialog):
             lines.append("There is no labelled validation split, so a fifth of the labelled images will be held out.")
         self.summary.setText("\n".join(lines))
         self.notes.setText("\n".join(survey["notes"][:6]))
-        self.tables.clear()
-        self.tables.addTopLevelItems([self._item(table) for table in survey["tables"]])
-        for column in range(2):
-            self.tables.resizeColumnToContents(column)
+        self._list(survey["tables"])
         self.create_button.setEnabled(True)
         self.create_button.setFocus()
+
+    def _list(self, tables: list[dict[str, Any]], problem: str = "") -> None:
+        """The file that the problem names, or else the first with labels, is ready to be previewed."""
+        self.tables.clear()
+        self.tables.addTopLevelItems(items := [self._item(table) for table in tables])
+        for column in range(2):
+            self.tables.resizeColumnToContents(column)
+        for item, table in reversed(list(zip(items, tables, strict=True))):
+            if table["kind"] == "labels" or table["path"] in problem:
+                self.tables.setCurrentItem(item)
+
+    def _preview(self) -> None:
+        path, source = self.tables.selectedItems()[0].data(0, _PATH), self.source
+        correction = self.choice.corrections.get(path, AS_FOUND)
+        dialog = LabelFileDialog(
+            self, Path(path), lambda: ImageIndex(walk(source, Progress()).images), correction, "Use"
+        )
+
+        def use() -> None:
+            files = None if self.choice.files is None else list(dict.fromkeys([*self.choice.files, Path(path)]))
+            self.choice = LabelChoice(files, {**self.choice.corrections, path: dialog.correction})
+            self._look()
+
+        dialog.accepted.connect(use)
+        dialog.open()
 
     def _item(self, table: dict[str, Any]) -> QTreeWidgetItem:
         path = Path(table["path"])
         name = path.relative_to(self.source) if path.is_relative_to(self.source) else path
-        verdict = table["kind"].capitalize() if table["used"] else f"Not used: {table['remark']}"
+        verdict = table["kind"].capitalize() if table["used"] else table["remark"] and f"Not used: {table['remark']}"
         item = QTreeWidgetItem([str(name), f"{table['rows']:,}" if table["rows"] else "", verdict])
         item.setToolTip(2, plain_tooltip(verdict))
         item.setData(0, _PATH, str(path))
-        if table["kind"] == "labels":
+        if table["kind"] in ("labels", ""):
             item.setCheckState(0, Qt.CheckState.Checked if table["used"] else Qt.CheckState.Unchecked)
         return item
 
     def _use_ticked_files(self) -> None:
         items = (self.tables.topLevelItem(at) for at in range(self.tables.topLevelItemCount()))
-        self.label_files = [i.data(0, _PATH) for i in items if i and i.checkState(0) == Qt.CheckState.Checked]
+        ticked = [Path(i.data(0, _PATH)) for i in items if i and i.checkState(0) == Qt.CheckState.Checked]
+        self.choice = replace(self.choice, files=ticked)
         self._look()
 
     def _choose_label_files(self) -> None:
         kinds = "Tables (*.csv *.tsv *.txt *.xlsx);;All files (*)"
         if paths := QFileDialog.getOpenFileNames(self, "Choose all the label files", str(self.source), kinds)[0]:
-            self.label_files = paths
+            self.choice = replace(self.choice, files=list(map(Path, paths)))
             self._look()
 
     def _choose_place(self) -> None:

@@ -37,13 +37,14 @@ def _view(sheet: Sheet, concept_id: int, concept: Concept) -> RowView:
     elif suggested:
         origin = "suggested" if imported is None else "suggested, not in labels"
     else:
-        origin = "near miss" if concept_id in sheet.near_misses else "added"
+        origin = "near miss" if concept_id in sheet.near_misses else "" if concept_id in sheet.usual else "added"
     parts = [state.value if state is not State.UNDECIDED else "", origin, concept.code if concept.name else ""]
-    remark = " · ".join(filter(None, parts))
+    dispute = sheet.findings.disputes.get(concept_id)
+    remark = f"Readers differ: {dispute}" if dispute else " · ".join(filter(None, parts))
     ticked = sheet.is_ticked(concept_id)
     return RowView(
         concept.title,
-        remark[0].upper() + remark[1:],
+        remark[:1].upper() + remark[1:],
         score,
         min(sheet.threshold(concept_id), 1),
         state,
@@ -71,6 +72,7 @@ class ConceptRows(QListWidget):
     def __init__(self) -> None:
         super().__init__()
         self.views: list[RowView] = []
+        self.keys = list(ROW_KEYS)
         self.setAccessibleName("Concepts of this image")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setUniformItemSizes(True)
@@ -127,7 +129,7 @@ class _RowPainter(QStyledItemDelegate):
         painter.fillRect(QRectF(area.left(), area.bottom() - 1, area.width(), 1), QColor(COLOURS.panel))
         painter.setPen(QColor(COLOURS.muted))
         key_area = QRectF(area.left(), area.top(), 26, area.height())
-        painter.drawText(key_area, Qt.AlignmentFlag.AlignCenter, ROW_KEYS[at : at + 1])
+        painter.drawText(key_area, Qt.AlignmentFlag.AlignCenter, "".join(self._rows.keys[at : at + 1]))
 
         # A filled mark is a decision. An outlined tick is only what Enter would accept.
         if view.state is State.UNDECIDED:

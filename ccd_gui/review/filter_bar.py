@@ -74,7 +74,7 @@ class FilterBar(QWidget):
         self.finished.emit()
 
     def _present(self) -> None:
-        query, has_run = self._session.query, self._session.run is not None
+        query, has_run = self._session.query, self._session.shown_run is not None
         self.concept.setText("" if query.concept is None else self._session.project.concepts[query.concept].title)
         self.concept.setCursorPosition(0)
         for box, field, options in self._choices:
@@ -84,6 +84,7 @@ class FilterBar(QWidget):
             spin_box.setValue(round(100 * share))
             spin_box.blockSignals(False)
             spin_box.setEnabled(has_run)
+        self.concept.setEnabled(not self._session.is_blind)
         self.disagreeing.setChecked(query.disagreeing)
         self.disagreeing.setEnabled(has_run)
         self.picked.setText(query.picked.title if query.picked else "")

@@ -1,5 +1,8 @@
 """The panel in which a reader decides one image's concepts."""
 
+import textwrap
+from collections.abc import Callable
+
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
@@ -8,11 +11,17 @@ from ccd_gui.review.concept_rows import ConceptRows
 from ccd_gui.session import Session
 from ccd_gui.widgets import ShortLabel, button, label
 from core.labels import State
-from core.review import Edit, Sheet, Status
+from core.review import BulkEdit, Edit, Sheet, Status
 from core.splits import Split
 from core.text import counted
 
-_KEYS = "Digits toggle · U unsure · A add · ← → other images · F1 all keys"
+_HINTS = {
+    "Mark unsure": "unsure",
+    "Add a concept": "add",
+    "Review by concept": "by concept",
+    "Similar cases": "similar",
+}
+_HINTS |= {"Keys": "all keys"}
 
 
 class DecisionPanel(QWidget):
@@ -28,17 +37,27 @@ class DecisionPanel(QWidget):
         self.title = ShortLabel("heading")
         self.status = ShortLabel("muted")
         self.advice = label(role="muted", wrap=True)
+        self.hints = label(role="muted", wrap=True)
+        self.definition = label(role="muted", wrap=True)
         self.rows = ConceptRows()
         self.add_box = ConceptBox(session, "Add a concept by name or code", may_create=True)
-        self.confirm_button = button("Confirm and go on  (Enter)", self.confirm, "primary")
+        self.confirm_button = button("Confirm and go on", self.confirm, "primary")
         self.confirm_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
 
         layout = QVBoxLayout(self)
         layout.setSpacing(6)
         layout.setContentsMargins(10, 8, 10, 8)
-        for widget in (self.title, self.status, self.rows, self.advice, self.add_box, self.confirm_button):
+        for widget in (
+            self.title,
+            self.status,
+            self.rows,
+            self.definition,
+            self.advice,
+            self.add_box,
+            self.confirm_button,
+        ):
             layout.addWidget(widget)
-        layout.addWidget(label(_KEYS, "muted", wrap=True))
+        layout.addWidget(self.hints)
         self.setMinimumWidth(320)
         self.setFocusProxy(self.rows)
 
@@ -49,13 +68,27 @@ class DecisionPanel(QWidget):
         session.opened.connect(self._drop_sheet)
         session.run_changed.connect(self._take_up_first_run)
         session.current_changed.connect(self._follow_current)
-        session.thresholds_changed.connect(self._start_again)
+        self.rows.currentRowChanged.connect(self._show_definition)
+        session.sheets_changed.connect(self._start_again)
         session.edited.connect(self._show_edit)
         session.jobs.changed.connect(self._show_advice)
 
     @property
     def can_decide(self) -> bool:
         return self.sheet is not None and self._image_is_visible
+
+    @property
+    def concept(self) -> int | None:
+        """That of the chosen row."""
+        return (
+            self.sheet.rows[at] if self.sheet and 0 <= (at := self.rows.currentRow()) < len(self.sheet.rows) else None
+        )
+
+    def show_keys(self, key_of: Callable[[str], str]) -> None:
+        hints = (f"{key} {hint}" for name, hint in _HINTS.items() if (key := key_of(name)))
+        self.hints.setText(" · ".join(["Digits toggle", *hints]))
+        self.confirm_button.setText(f"Confirm and go on  ({key_of('Confirm and go on')})".removesuffix("  ()"))
+        self.rows.keys = [key_of(f"Toggle row {at + 1}") for at in range(len(self.rows.keys))]
 
     def set_image_visible(self, visible: bool) -> None:
         self._image_is_visible = visible
@@ -111,8 +144,10 @@ class DecisionPanel(QWidget):
 
     def _take_up_first_run(self) -> None:
         """Rows that may be under the reader's fingers stay as they are until the next image."""
-        if self.sheet and self.sheet.run is None and self.sheet.findings.status is Status.UNSEEN:
+        if self.sheet and self.sheet.run is None and self._session.run and self.sheet.findings.status is Status.UNSEEN:
             self._drop_sheet()
+        elif self.sheet:
+            self.sheet.update(self._session.findings(self.sheet.image))
 
     def _follow_current(self) -> None:
         image = self._session.current
@@ -124,9 +159,11 @@ class DecisionPanel(QWidget):
             self.rows.setCurrentRow(0)
             self.changed.emit()
 
-    def _show_edit(self, edit: Edit) -> None:
+    def _show_edit(self, edit: Edit | BulkEdit) -> None:
+        if isinstance(edit, BulkEdit):
+            return
         assert self.sheet is not None and self.sheet.image == edit.image
-        self.sheet.update(self._session.project.decisions.findings(edit.image))
+        self.sheet.update(self._session.findings(edit.image))
         self._present()
         if len(edit.decisions) == 1 and edit.decisions[0].concept in self.sheet.rows:
             self.rows.setCurrentRow(self.sheet.rows.index(edit.decisions[0].concept))
@@ -138,21 +175,35 @@ class DecisionPanel(QWidget):
         self.title.setText(images.ids[sheet.image] if sheet else "No image")
         self.status.setText(f"{images.splits[sheet.image].capitalize()} split · {_status_text(sheet)}" if sheet else "")
         self._show_advice()
+        self._show_definition()
+
+    def _show_definition(self) -> None:
+        text = "" if self.concept is None else self._session.project.concepts[self.concept].definition
+        self.definition.setText(textwrap.shorten(text, 300, placeholder="…"))
+        self.definition.setVisible(bool(text))
 
     def _show_advice(self) -> None:
         self.advice.setText(self._advice(self.sheet) if self.sheet else "")
         self.advice.setVisible(bool(self.advice.text()))
 
     def _advice(self, sheet: Sheet) -> str:
-        run = self._session.run
-        if run is None and self._session.jobs.is_running("train"):
+        session, run = self._session, self._session.shown_run
+        if sheet.findings.is_stale:
+            return "⚠ This file has changed since it was reviewed. Check it, and confirm it again."
+        if sheet.findings.disputes:
+            return "Readers differ here. Your decision settles it."
+        if session.is_blind:
+            return ""
+        if run is None and session.jobs.is_running("train"):
             return "Suggestions will appear when training ends. You can review meanwhile."
+        if run is None and session.project.images.has_label_row.any():
+            return "No suggestions yet. Choose Train detector."
         if run is None:
-            return "No suggestions yet. Once some images have labels, choose Train detector."
+            return "Add the concepts that you see, and confirm. Suggestions begin after a handful of images."
         if sheet.run != run.record.run:
-            return "The new detector's suggestions begin with the next image."
+            return "New suggestions begin with the next image."
         if not sheet.scores:
-            return "The detector could not read this image."
+            return "The detector has no scores for this image. Choose File ▸ Look for new images."
         is_learnt = self._session.project.images.splits[sheet.image] == Split.TRAIN and sheet.findings.imported
         if is_learnt and run.record.training_images and not run.record.out_of_fold:
             return "The detector has learnt this image's labels, so its scores here flatter it."

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from core.commands.console import console_progress
-from core.commands.options import AsJson, Changes, ProjectFolder, RunId, parse_changes, report
+from core.commands.options import AsJson, Changes, Identify, ProjectFolder, RunId, parse_changes, report
 from core.errors import UserError
 from core.formats.reports import as_columns
 from core.text import duration, figure
@@ -99,20 +99,16 @@ def features(
     detector: Annotated[str | None, Option(help="One with nothing to learn needs no run.")] = None,
     settings: Changes = None,
     run: RunId = None,
+    identify: Identify = False,
     as_json: AsJson = False,
 ) -> None:
     """Write every readable image's feature vector."""
     from core.learning import embedding
-    from core.learning.catalogue import DEFAULT_DETECTOR, make_recipe
     from core.project.store import Project
 
     with Project(project) as opened, console_progress() as progress:
-        if run or (opened.runs.current and not (detector or settings)):
-            vectors = embedding.run_features(opened, run, progress)
-        else:
-            recipe = make_recipe(detector or DEFAULT_DETECTOR, parse_changes(settings))
-            vectors = embedding.recipe_features(opened, recipe, progress)
-        images, width = embedding.write_features(opened, vectors, out)
+        source = embedding.choose_source(opened, run, detector, parse_changes(settings))
+        images, width = embedding.write_features(opened, embedding.features_of(opened, source, progress), out, identify)
     values = {"path": str(out), "images": images, "dimensions": width}
     report(as_json, values, f"Wrote {images:,} × {width:,} features to {out}")
 

@@ -12,6 +12,7 @@ ProjectFolder = Annotated[Path, Argument(metavar="PROJECT", help="The project's 
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 RunId = Annotated[str | None, Option("--run", help="A run's id. Default: the current run.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated.")]
+Identify = Annotated[bool, Option("--identify", help="Name DICOM images by their files, which may name patients.")]
 IdFile = Annotated[Path | None, Option("--ids", help="A file of the expected image ids, in their order.")]
 
 

@@ -1,4 +1,4 @@
-"""Making and describing a project."""
+"""Making a project, describing it, and keeping it in step with its folder."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -8,6 +8,8 @@ from typer import Argument, Option
 
 from core.commands.console import console_progress
 from core.commands.options import AsJson, ProjectFolder, report
+from core.errors import UserError
+from core.text import counted
 
 _TABLES_SHOWN = 20
 
@@ -20,9 +22,10 @@ def new(
 ) -> None:
     """Make a project from a folder, finding its label files, concept names and splits."""
     from core.importing.create import create_project
+    from core.importing.survey import LabelChoice
 
     with console_progress() as progress:
-        for table in create_project(project, source, labels or None, progress).tables[:_TABLES_SHOWN]:
+        for table in create_project(project, source, LabelChoice(labels or None), progress).tables[:_TABLES_SHOWN]:
             verdict = f"read as {table.kind}" if table.used else f"not used: {table.remark}"
             progress.notice(f"{table.path.name}: {verdict}")
     info(project, as_json)
@@ -36,3 +39,75 @@ def info(project: ProjectFolder, as_json: AsJson = False) -> None:
     with Project(project) as opened:
         overview = describe(opened)
     report(as_json, asdict(overview), overview.as_text())
+
+
+def rescan(project: ProjectFolder, as_json: AsJson = False) -> None:
+    """Add new images and score them; follow moved ones; flag changed ones. Nothing is deleted."""
+    from core.importing import updating
+    from core.learning.rescoring import score_new_images
+    from core.project.store import Project
+
+    with Project(project) as opened, console_progress() as progress:
+        update = updating.rescan(opened, progress)
+        record = score_new_images(opened, progress)
+    report(as_json, asdict(update) | {"run": record and record.run}, update.as_text())
+
+
+def relink(
+    project: ProjectFolder, source: Annotated[Path, Argument(metavar="SOURCE")], as_json: AsJson = False
+) -> None:
+    """Find the project's images in another folder, by their content."""
+    from core.importing import updating
+    from core.project.store import Project
+
+    with Project(project) as opened, console_progress() as progress:
+        update = updating.rescan(opened, progress, source)
+    report(as_json, asdict(update), update.as_text())
+
+
+def import_labels(project: ProjectFolder, files: list[Path], as_json: AsJson = False) -> None:
+    """Replace the imported labels of the images that these files list. Decisions stay as they are."""
+    from core.importing import updating
+    from core.importing.survey import LabelChoice
+    from core.project.store import Project
+
+    with Project(project) as opened, console_progress() as progress:
+        done = updating.import_labels(opened, LabelChoice(files), progress)
+    report(as_json, asdict(done), done.as_text())
+
+
+def restore(
+    project: ProjectFolder,
+    backup: Annotated[Path | None, Option(help="Default: the latest sound one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replace a damaged database with a backup."""
+    from core.project import backups
+
+    text = backups.restore(project, backup)
+    report(as_json, {"restored": text}, text)
+
+
+def render(
+    image: Annotated[Path, Argument(metavar="IMAGE")],
+    out: Annotated[Path, Argument(metavar="OUT.png")],
+    frame: Annotated[int | None, Option(min=1, help="Counting from 1. Default: the middle one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write an image in 8 bits, as the viewer first shows it and as the detectors see it."""
+    from core.files import staged_file
+    from core.images import UnreadableImage, load_scan
+
+    if out.suffix.lower() != ".png" or out.resolve() == image.resolve():
+        raise UserError("Give a new name that ends in .png.")
+    try:
+        scan = load_scan(image)
+        if frame and frame > scan.frames:
+            raise UserError(f"{image} has only {counted(scan.frames, 'frame')}.")
+        scan = load_scan(image, frame - 1) if frame else scan
+    except UnreadableImage as error:
+        raise UserError(f"{image} cannot be shown: {error}.") from error
+    with staged_file(out) as staging:
+        scan.render().save(staging, "PNG", compress_level=1)
+    values = {"path": str(out), "size": scan.size, "frame": scan.frame + 1, "frames": scan.frames}
+    report(as_json, values, f"Wrote frame {scan.frame + 1} of {scan.frames} to {out}")

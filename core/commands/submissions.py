@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from core.commands.options import AsJson, IdFile, ProjectFolder, RunId, report
+from core.commands.console import console_progress
+from core.commands.options import AsJson, Identify, IdFile, ProjectFolder, RunId, report
 from core.errors import UserError
 from core.formats.editions import DEFAULT_EDITION, EDITIONS, find_edition
 from core.text import counted, figure
@@ -21,30 +22,28 @@ def export(
         str | None,
         Option(
             "--format",
-            help=f"{', '.join(EDITIONS)} or csv for a detector's output; reviewed-csv or reviewed-jsonl for people's"
-            f" decisions. Default: {DEFAULT_EDITION.name}, or csv without CUIs or a test split.",
+            help=f"{', '.join(EDITIONS)} or csv for a detector's output; reviewed-csv, reviewed-jsonl, dicom-sr (a"
+            " folder) or decisions (to merge into another copy) for people's decisions."
+            f" Default: {DEFAULT_EDITION.name}, or csv without CUIs or a test split.",
         ),
     ] = None,
     split: Annotated[str | None, Option(help="train, valid, test or all. Default: test if there is one.")] = None,
     ids: IdFile = None,
     run: RunId = None,
+    identify: Identify = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a checked submission, or the reviewed labels."""
+    """Write a checked submission, or what readers have decided."""
     from core import exports
     from core.challenge import read_ids
     from core.project.store import Project
     from core.splits import parse_split
 
     chosen = parse_split(split) if split not in (None, "all") else None
-    with Project(project) as opened:
-        if format_name in exports.REVIEWED_FORMATS:
-            done = exports.export_reviewed(opened, out, format_name, chosen)
-        else:
-            loaded = opened.runs.load(run)
-            format_name = format_name or exports.usual_format(opened, loaded)
-            chosen = chosen if split else exports.usual_split(opened)
-            done = exports.export_suggestions(opened, loaded, out, format_name, chosen, read_ids(ids) if ids else None)
+    with Project(project) as opened, console_progress() as progress:
+        format_name = format_name or exports.usual_format(opened, opened.runs.load(run))
+        chosen = chosen if split or format_name in exports.OF_READERS else exports.usual_split(opened)
+        done = exports.export(opened, out, format_name, progress, chosen, run, read_ids(ids) if ids else None, identify)
     summary = f"Wrote {counted(done.images, 'image')} ({done.split}) to {out} as {done.format}"
     report(as_json, asdict(done), summary, *done.notes)
 

@@ -32,8 +32,10 @@ def join_concepts(codes: Sequence[str]) -> str:
     return ";".join(codes)
 
 
-def split_concepts(cells: Set[str], known_keys: Set[str] = frozenset()) -> dict[str, list[str]]:
-    """The concepts of each distinct cell of one file. The file as a whole tells which separator it uses."""
+def split_concepts(
+    cells: Set[str], known_keys: Set[str] = frozenset(), separator: str | None = None
+) -> dict[str, list[str]]:
+    """The concepts of each distinct cell of one file. With no `separator`, the file as a whole tells which it uses."""
     lists: dict[str, list[str]] = {}
     worded = []
     for cell in cells:
@@ -49,7 +51,8 @@ def split_concepts(cells: Set[str], known_keys: Set[str] = frozenset()) -> dict[
             raise AmbiguousCell(cell, "a cell runs over several rows. Look for a quotation mark that is never closed.")
         else:
             worded.append(cell)
-    separator = next((mark for mark in ";|" if any(mark in cell for cell in worded)), None)
+    if separator is None:
+        separator = next((mark for mark in ";|" if any(mark in cell for cell in worded)), None)
     if separator is None:
         separator = "," if _commas_separate(sorted(worded), known_keys) else ";"
     for cell in worded:

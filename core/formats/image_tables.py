@@ -27,19 +27,47 @@ class ImageRow:
     study: str | None = None
 
 
+@dataclass(frozen=True)
+class Correction:
+    """What a user says of a table, where CCD understood it wrongly or not at all. None leaves that to CCD."""
+
+    header_line: int | None = None
+    """0 for a table with no header."""
+    image_column: int | None = None
+    concept_column: int | None = None
+    between_concepts: str | None = None
+    """Empty if each cell is one concept."""
+
+
+AS_FOUND = Correction()
+
+
 def read_image_rows(
-    table: Table, is_image: Callable[[str], bool] = lambda cell: False, known_keys: Set[str] = frozenset()
+    table: Table,
+    is_image: Callable[[str], bool] = lambda cell: False,
+    known_keys: Set[str] = frozenset(),
+    correction: Correction = AS_FOUND,
 ) -> list[ImageRow]:
     """`is_image` helps to find the id column, and a header in other words than ours. `known_keys` are concept keys."""
-    layout = _layout(table, is_image)
-    if layout.columns(Role.CONCEPTS) and (layout.columns(Role.STATE) or layout.columns(Role.SCORE)):
+    if (line := correction.header_line) is None:
+        layout = _layout(table, is_image)
+    else:
+        layout = Layout(
+            next((row.cells for row in table.rows if row.line == line), []),
+            [row for row in table.rows if row.line > line],
+        )
+    if (
+        correction == AS_FOUND
+        and layout.columns(Role.CONCEPTS)
+        and (layout.columns(Role.STATE) or layout.columns(Role.SCORE))
+    ):
         raise UserError(f"{table.path} lists decisions or scores, not each image's concepts, so it is no label file.")
-    id_column = _id_column(layout, is_image)
+    id_column = _id_column(layout, is_image) if correction.image_column is None else correction.image_column
     for row in layout.rows:
         if not row.cell(id_column):
             raise table.error(row, "the image id is missing. Fill it in or delete the row.")
     split, patient, study = (layout.column(role) for role in (Role.SPLIT, Role.PATIENT, Role.STUDY))
-    lists = _concept_lists(table, layout, id_column, known_keys)
+    lists = _concept_lists(table, layout, id_column, known_keys, correction)
     return [
         ImageRow(
             row.line,
@@ -91,11 +119,15 @@ def _split_of(table: Table, row: Row, column: int) -> Split | None:
     return split
 
 
-def _concept_lists(table: Table, layout: Layout, id_column: int, known_keys: Set[str]) -> list[list[str]] | None:
+def _concept_lists(
+    table: Table, layout: Layout, id_column: int, known_keys: Set[str], correction: Correction
+) -> list[list[str]] | None:
     headings = layout.headings
     width = max((column + 1 for column, heading in enumerate(headings) if heading), default=0)
     columns = layout.columns(Role.CONCEPTS)[:1]
-    if len({headings[column].lower() for column in layout.columns(Role.CONCEPTS)}) > 1:
+    if correction.concept_column is not None:
+        columns = [correction.concept_column]
+    elif len({headings[column].lower() for column in layout.columns(Role.CONCEPTS)}) > 1:
         names = " and ".join(headings[column] for column in layout.columns(Role.CONCEPTS))
         raise UserError(f"{table.path}: the columns {names} may each hold the concepts. Rename all but one.")
     if headings and not columns:
@@ -110,11 +142,13 @@ def _concept_lists(table: Table, layout: Layout, id_column: int, known_keys: Set
     def cells_of(row: Row) -> list[str]:
         # Unquoted lists spill past the last heading, and without a header every further cell is a concept.
         spilled = row.cells[max(width, 1) :] if not columns or columns[-1] == width - 1 else []
+        if id_column and not columns:
+            spilled = [cell for at, cell in enumerate(row.cells) if at != id_column]
         return [*map(row.cell, columns), *spilled]
 
     cells = [cells_of(row) for row in layout.rows]
     try:
-        concepts_of = split_concepts({cell for row in cells for cell in row}, known_keys)
+        concepts_of = split_concepts({cell for row in cells for cell in row}, known_keys, correction.between_concepts)
     except AmbiguousCell as error:
         row = next(row for row in layout.rows if error.cell in row.cells)
         raise table.error(row, str(error)) from None

@@ -11,10 +11,12 @@ import numpy as np
 from core.concepts import clean_code, concept_key
 from core.errors import UserError
 from core.formats.columns import Layout, Role, find_header, role_of
-from core.formats.tables import Row, Table, parse_number, read_table
+from core.formats.tables import Row, Table, check_unpacked_size, parse_number, read_table
 from core.identity import ImageIndex
 from core.jobs.progress import Progress
 from core.text import counted, examples
+
+MOST_ARRAY_BYTES = 20_000_000_000
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,9 @@ class Matrix:
     values: np.ndarray
     concepts: list[str]
 
-    def rows_of(self, image_paths: Sequence[str], progress: Progress) -> np.ndarray:
+    def rows_of(self, image_paths: Sequence[str], index: ImageIndex, progress: Progress) -> np.ndarray:
         """For each image its row, or −1."""
-        index, rows, unknown = ImageIndex(image_paths), np.full(len(image_paths), -1), []
+        rows, unknown = np.full(len(image_paths), -1), []
         for row, image_id in enumerate(self.ids):
             images = index.find(image_id)
             if len(images) > 1:
@@ -69,6 +71,7 @@ def read_scores(path: Path) -> Matrix:
 
 def _read_arrays(path: Path, name: str) -> Matrix:
     try:
+        check_unpacked_size(path, MOST_ARRAY_BYTES)
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             ids, values = arrays["ids"].astype(str).ravel().tolist(), arrays[name].astype(np.float32)
             concepts = arrays["concepts"].astype(str).ravel().tolist() if name == "scores" else []

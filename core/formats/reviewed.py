@@ -11,7 +11,7 @@ from core.formats.tables import as_text_cell
 
 @dataclass(frozen=True)
 class ReviewedConcept:
-    """`source` is "decision", or "imported" for a label that nobody has touched."""
+    """`source` is decision, bulk, unseen, disputed, or imported for a label that nobody has touched."""
 
     concept: str
     name: str
@@ -22,6 +22,8 @@ class ReviewedConcept:
     run: str | None
     score: float | None
     suggested: bool | None
+    blind: bool | None
+    saw_others: bool | None
 
 
 @dataclass

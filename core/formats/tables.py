@@ -5,6 +5,7 @@ import io
 import locale
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -17,10 +18,13 @@ from core.errors import UserError
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx"}
 MOST_BYTES = 500_000_000
+MOST_ROWS = 5_000_000
+MOST_CELLS = 50_000_000
 _SAMPLE_CHARACTERS = 200_000
 _QUOTED = re.compile(r'"[^"]*"')
 _SEPARATOR = re.compile(r"[\t,;|]")
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?(e[+-][0-9]+)?")
 _GUARDED_STARTS = tuple(f"'{start}" for start in _FORMULA_STARTS)
 
 
@@ -46,7 +50,7 @@ class Table:
 
 def as_text_cell(text: str) -> str:
     """Keeps a spreadsheet from running the cell as a formula. `read_table` takes the apostrophe off again."""
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) and not _NEGATIVE_NUMBER.fullmatch(text) else text
 
 
 def parse_number(cell: str) -> float | None:
@@ -63,6 +67,17 @@ def check_size(path: Path, size: int) -> None:
         raise UserError(f"{path} is past the limit of {MOST_BYTES // 1_000_000} MB for a table. Split it up.")
 
 
+def check_unpacked_size(path: Path, most: int) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > most:
+            raise UserError(f"{path} unpacks to more than the limit of {most // 1_000_000:,} MB. Split it up.")
+
+
+def _check_counts(path: Path, rows: int, cells: int) -> None:
+    if rows > MOST_ROWS or cells > MOST_CELLS:
+        raise UserError(f"{path} is past the limit of {MOST_ROWS:,} rows or {MOST_CELLS:,} cells. Split it up.")
+
+
 def read_table(path: Path) -> Table:
     check_size(path, path.stat().st_size)
     if path.suffix.lower() == ".xlsx":
@@ -71,6 +86,7 @@ def read_table(path: Path) -> Table:
 
 
 def parse_table(path: Path, data: bytes) -> Table:
+    _check_counts(path, max(data.count(b"\n"), data.count(b"\r")), max(map(data.count, b",;|\t")))
     # Among all code pages, a short file's accents are often guessed wrongly, so only the likely ones compete.
     match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252", locale.getencoding()], threshold=1).best()
     if match is None:
@@ -104,11 +120,23 @@ def _workbook_rows(path: Path) -> Iterator[Row]:
     from openpyxl import load_workbook  # slow to import, and seldom needed
 
     try:
+        check_unpacked_size(path, MOST_BYTES)
         with path.open("rb") as file:
-            sheet = load_workbook(file, read_only=True, data_only=True).worksheets[0]
+            sheet, cells = load_workbook(file, read_only=True, data_only=True).worksheets[0], 0
+            sheet.reset_dimensions()  # a sheet may claim a million empty rows, or fewer than it has
             for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+                _check_counts(path, line, cells := cells + len(values))
                 yield Row(line, ["" if value is None else str(value) for value in values])
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        LookupError,
+        ValueError,
+        TypeError,
+        SyntaxError,
+        EOFError,
+        RuntimeError,
+    ) as error:
         raise UserError(f"{path} is not an Excel workbook, or is damaged. Save it again, or as CSV.") from error
 
 

@@ -2,13 +2,14 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from natsort import natsorted
 
 from core.formats.tables import TABLE_SUFFIXES
-from core.images import IMAGE_SUFFIXES
+from core.images import IMAGE_SUFFIXES, looks_like_dicom
 from core.jobs.progress import Progress
 from core.project.database import DATABASE_NAME
 
@@ -52,10 +53,15 @@ def walk(source: Path, progress: Progress) -> Contents:
                 linked.append(f"{path}/")
             elif entry.is_dir(follow_symlinks=False):
                 folders.append(f"{path}/")
+            elif not (entry.is_symlink() or entry.is_file()):  # reading a pipe would never end
+                continue
             elif suffix in IMAGE_SUFFIXES:
                 contents.images.append(path)
             elif suffix in TABLE_SUFFIXES:
                 contents.tables.append(path)
+            elif entry.name.upper() != "DICOMDIR" and os.path.isfile(entry):  # noqa: PTH113
+                with suppress(OSError):
+                    contents.images += [path] * looks_like_dicom(Path(entry))
         progress.advance(len(entries))
     return Contents(natsorted(contents.images), natsorted(contents.tables), contents.passed_over)
 

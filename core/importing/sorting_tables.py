@@ -1,6 +1,6 @@
 """Telling which of a folder's tables hold labels, concept names or lists of images."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -9,7 +9,7 @@ from core.concepts import Concept, concept_key, is_cui
 from core.errors import UserError
 from core.formats.columns import Role, find_header
 from core.formats.concept_lists import holds_cuis
-from core.formats.image_tables import ImageRow, read_image_rows
+from core.formats.image_tables import AS_FOUND, Correction, ImageRow, read_image_rows
 from core.formats.names import read_names
 from core.formats.tables import Table, read_table
 from core.identity import ImageIndex
@@ -42,7 +42,11 @@ class FoundTable:
 
 
 def sort_tables(
-    paths: Sequence[Path], chosen: Sequence[Path] | None, index: ImageIndex, progress: Progress
+    paths: Sequence[Path],
+    chosen: Sequence[Path] | None,
+    index: ImageIndex,
+    progress: Progress,
+    corrections: Mapping[str, Correction],
 ) -> list[FoundTable]:
     """With `chosen`, those are the label files. Without, a file that holds labels but cannot be read is an error."""
     wanted = {path.resolve(): path for path in chosen or ()}
@@ -51,7 +55,7 @@ def sort_tables(
     about_images: list[tuple[FoundTable, Table, bool]] = []
     others: list[tuple[FoundTable, Table, bool]] = []
     for entry in found:
-        is_wanted = entry.path.resolve() in wanted
+        is_wanted = entry.path.resolve() in wanted or (chosen is None and str(entry.path) in corrections)
         try:
             table = read_table(entry.path)
         except (UserError, OSError) as error:
@@ -68,7 +72,7 @@ def sort_tables(
     for entry, table, is_wanted in about_images:
         doubt = "" if is_wanted else _doubt(table, any_cuis) or ("not chosen" if chosen is not None else "")
         try:
-            entry.rows = read_image_rows(table, index.has, known_keys)
+            entry.rows = read_image_rows(table, index.has, known_keys, corrections.get(str(entry.path), AS_FOUND))
         except UserError:
             if not doubt:
                 raise

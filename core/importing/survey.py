@@ -1,20 +1,22 @@
 """What a folder holds: its images with their labels, splits and patients. Nothing is written here."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any, Self
 
 from core.concepts import Concept, concept_key
 from core.errors import UserError
-from core.formats.image_tables import ImageRow
+from core.formats.image_tables import Correction, ImageRow
 from core.identity import ImageIndex, stem
 from core.images import DICOM_SUFFIXES, IMAGE_SUFFIXES
-from core.importing.folders import patient_and_study, walk
+from core.importing.folders import Contents, patient_and_study, walk
 from core.importing.sorting_tables import FoundTable, Kind, sort_tables
 from core.jobs.progress import Progress
 from core.splits import Split, split_in_id, split_named
 from core.text import counted, examples
+
+MOST_IMAGES = 5_000_000
 
 
 @dataclass(slots=True)
@@ -36,19 +38,44 @@ class Survey:
     tables: list[FoundTable]
     concepts: dict[str, Concept] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    unmatched: list[tuple[str, int, str]] = field(default_factory=list)
 
 
-def survey_folder(source: Path, label_files: Sequence[Path] | None, progress: Progress) -> Survey:
-    """`label_files` replaces the label files found; names and lists of images are found either way."""
+@dataclass(frozen=True)
+class LabelChoice:
+    """`files` replace the label files found; names and lists of images are found either way."""
+
+    files: Sequence[Path] | None = None
+    corrections: Mapping[str, Correction] = field(default_factory=dict)
+
+    def to_stored(self) -> dict[str, Any]:
+        corrections = {path: asdict(correction) for path, correction in self.corrections.items()}
+        return {"files": self.files and [str(path.resolve()) for path in self.files], "corrections": corrections}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        corrections = {path: Correction(**values) for path, values in stored["corrections"].items()}
+        return cls(stored["files"] and [Path(name) for name in stored["files"]], corrections)
+
+
+def list_folder(source: Path, progress: Progress) -> Contents:
     if not source.is_dir():
         raise UserError(f"{source} is not a folder. Give the folder that holds the images.")
     contents = walk(source, progress)
     if not contents.images:
-        kinds = ", ".join(sorted(suffix[1:] for suffix in IMAGE_SUFFIXES - DICOM_SUFFIXES))
+        kinds = ", ".join(sorted(suffix[1:] for suffix in IMAGE_SUFFIXES - DICOM_SUFFIXES)) + ", DICOM"
         raise UserError(f"There are no images in {source} or its subfolders. Choose a folder with some ({kinds}).")
+    if len(contents.images) > MOST_IMAGES:
+        raise UserError(f"{source} holds more than the limit of {MOST_IMAGES:,} images. Choose a part of it.")
+    return contents
+
+
+def survey_folder(
+    source: Path, contents: Contents, choice: LabelChoice, progress: Progress, aliases: Sequence[str] = ()
+) -> Survey:
     images = [FoundImage(path, split_named(path.split("/")[:-1]), *patient_and_study(path)) for path in contents.images]
-    index = ImageIndex(contents.images)
-    tables = sort_tables([source / path for path in contents.tables], label_files, index, progress)
+    index = ImageIndex(contents.images, aliases)
+    tables = sort_tables([source / path for path in contents.tables], choice.files, index, progress, choice.corrections)
     survey = Survey(source, images, tables)
     if contents.passed_over:
         survey.notes.append(f"Passed over: {examples(contents.passed_over)}.")
@@ -92,6 +119,7 @@ def _match_rows(survey: Survey, table: FoundTable, index: ImageIndex) -> list[tu
         else:
             unmatched.append(row)
     matched, unmatched = _without_namesakes(survey, matched, unmatched, table_split)
+    survey.unmatched += [(table.path.name, row.line, row.image) for row in unmatched]
     if unmatched:
         rows = examples([f"{row.image} (line {row.line})" for row in unmatched])
         survey.notes.append(f"{table.path.name}: left out {counted(len(unmatched), 'row')} with no image: {rows}.")
@@ -137,40 +165,3 @@ def _apply(survey: Survey, table: FoundTable, rows: list[tuple[int, ImageRow]], 
                 " (--labels FILE on the command line)."
             )
         image.labels, labelled_by[at] = concepts, table.path
-
-
-@dataclass(frozen=True)
-class TableSummary:
-    path: str
-    kind: str
-    used: bool
-    rows: int
-    remark: str
-
-
-@dataclass(frozen=True)
-class SurveySummary:
-    """Small enough to send to the window. `images` and `labelled` count by split."""
-
-    images: dict[str, int]
-    labelled: dict[str, int]
-    concepts: int
-    named_concepts: int
-    patients: int
-    tables: list[TableSummary]
-    notes: list[str]
-
-
-def summarise_survey(survey: Survey) -> SurveySummary:
-    return SurveySummary(
-        images=dict(Counter(str(image.split) for image in survey.images)),
-        labelled=dict(Counter(str(image.split) for image in survey.images if image.labels is not None)),
-        concepts=len(survey.concepts),
-        named_concepts=sum(bool(concept.name) for concept in survey.concepts.values()),
-        patients=len({image.patient for image in survey.images} - {None}),
-        tables=[
-            TableSummary(str(table.path), table.kind, table.used, len(table.rows or table.names), table.remark)
-            for table in survey.tables
-        ],
-        notes=survey.notes,
-    )

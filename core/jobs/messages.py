@@ -16,6 +16,7 @@ class Finished:
 class Failed:
     message: str
     details: str = ""
+    is_unexpected: bool = False
 
 
 Message = Event | Finished | Failed

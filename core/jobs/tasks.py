@@ -1,14 +1,21 @@
 """The work that the window can ask of a worker. Arguments and results are plain JSON."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from core import exports
 from core.challenge import read_ids
-from core.exports import REVIEWED_FORMATS, Exported, export_reviewed, export_suggestions
+from core.errors import UserError
+from core.importing import updating
 from core.importing.create import create_project
-from core.importing.survey import SurveySummary, summarise_survey, survey_folder
+from core.importing.summary import summarise_survey
+from core.importing.survey import LabelChoice, list_folder, survey_folder
 from core.jobs.progress import DeviceInUse, Progress
+from core.project.backups import back_up
 from core.project.runs import RunRecord
 from core.project.store import Project
 from core.splits import Split
@@ -24,18 +31,21 @@ def _task(work: Callable[..., Any]) -> None:
     TASKS[work.__name__] = work
 
 
-def _paths(names: list[str] | None) -> list[Path] | None:
-    return None if names is None else [Path(name) for name in names]
+@_task
+def survey(progress: Progress, source: str, choice: dict[str, Any]) -> dict[str, Any]:
+    """Where a table cannot be read, the user needs to be offered the tables, to correct one or choose others."""
+    contents = list_folder(Path(source), progress)
+    try:
+        return asdict(
+            summarise_survey(survey_folder(Path(source), contents, LabelChoice.from_stored(choice), progress))
+        )
+    except UserError as error:
+        return {"problem": str(error), "files": [str(Path(source) / name) for name in contents.tables]}
 
 
 @_task
-def survey(progress: Progress, source: str, label_files: list[str] | None) -> SurveySummary:
-    return summarise_survey(survey_folder(Path(source), _paths(label_files), progress))
-
-
-@_task
-def create(progress: Progress, project: str, source: str, label_files: list[str] | None) -> None:
-    create_project(Path(project), Path(source), _paths(label_files), progress)
+def create(progress: Progress, project: str, source: str, choice: dict[str, Any]) -> None:
+    create_project(Path(project), Path(source), LabelChoice.from_stored(choice), progress)
 
 
 @_task
@@ -97,22 +107,64 @@ def save_run(progress: Progress, project: Project, run: str, target: str) -> Non
 
 
 @_in_project
-def export_features(progress: Progress, project: Project, run: str, target: str) -> None:
+def export_features(progress: Progress, project: Project, run: str, target: str, identify: bool) -> None:
     from core.learning import embedding
 
-    embedding.write_features(project, embedding.run_features(project, run, progress), Path(target))
+    embedding.write_features(project, embedding.run_features(project, run, progress), Path(target), identify)
 
 
 @_in_project
 def export(
-    progress: Progress, project: Project, target: str, format_name: str, run: str = "", split: str = "", ids: str = ""
-) -> Exported:
-    progress.begin("Exporting")
-    chosen = Split(split) if split else None
-    if format_name in REVIEWED_FORMATS:
-        return export_reviewed(project, Path(target), format_name, chosen)
-    listed = read_ids(Path(ids)) if ids else None
-    return export_suggestions(project, project.runs.load(run), Path(target), format_name, chosen, listed)
+    progress: Progress,
+    project: Project,
+    target: str,
+    format_name: str,
+    identify: bool,
+    run: str = "",
+    split: str = "",
+    ids: str = "",
+) -> exports.Exported:
+    chosen, listed = Split(split) if split else None, read_ids(Path(ids)) if ids else None
+    return exports.export(project, Path(target), format_name, progress, chosen, run, listed, identify)
+
+
+@_in_project
+def rescan(progress: Progress, project: Project, new_source: str | None = None) -> str:
+    from core.learning.rescoring import score_new_images
+
+    text = updating.rescan(project, progress, Path(new_source) if new_source else None).as_text()
+    try:
+        score_new_images(project, progress)
+    except UserError as error:
+        progress.notice(f"New images were not scored. {error}")
+    return text
+
+
+@_in_project
+def import_labels(progress: Progress, project: Project, choice: dict[str, Any]) -> str:
+    return updating.import_labels(project, LabelChoice.from_stored(choice), progress).as_text()
+
+
+@_in_project
+def merge_decisions(progress: Progress, project: Project, file: str) -> str:
+    from core.readers import exchange
+
+    return exchange.merge_decisions(project, Path(file)).as_text()
+
+
+@_in_project
+def load_umls(progress: Progress, project: Project, file: str, wanted: list[str]) -> str:
+    from core.formats import umls
+
+    return umls.load_umls(project, Path(file), wanted, progress)
+
+
+@_in_project
+def merge_concepts(progress: Progress, project: Project, concept: int, target: int) -> str:
+    back_up(project.folder)
+    project.merge_concepts(concept, target)
+    again = " Train again, for the detector to learn them as one." if project.runs.current else ""
+    return f"Merged {project.concepts[concept].title} into {project.concepts[target].title}.{again}"
 
 
 @_in_project
@@ -123,3 +175,57 @@ def tune(progress: Progress, project: Project, run: str, goal: str | list[Any], 
     wish = Method(goal) if isinstance(goal, str) else Requirement(*goal)
     proposal = propose(project, project.runs.load(run), wish, progress, with_training)
     return [proposal.thresholds.to_stored(), proposal.as_text()]
+
+
+@_in_project
+def place_images(
+    progress: Progress, project: Project, source: dict[str, Any], kind: str, umap: list[Any], afresh: bool
+) -> None:
+    """Fills one of the caches of `core.exploring.spaces`."""
+    from core.exploring import spaces
+    from core.learning import projections
+
+    origin, settings = spaces.Source(**source), spaces.UmapSettings(*umap)
+    if afresh:
+        spaces.compact_cache(project, origin).clear()
+        spaces.umap_cache(project, origin, settings).clear()
+    if kind == "umap":
+        projections.umap_places(project, origin, settings, progress)
+    else:
+        (projections.kernel_vectors if kind == "kernel" else projections.compact_vectors)(project, origin, progress)
+
+
+@_in_project
+def export_map(
+    progress: Progress,
+    project: Project,
+    source: dict[str, Any],
+    umap: list[Any] | None,
+    look: dict[str, Any],
+    among: str,
+    target: str,
+    identify: bool,
+) -> None:
+    """`among` is a mask of images: its bits, in hexadecimal."""
+    from core.exploring.facts import Look
+    from core.exploring.spaces import Source, UmapSettings
+    from core.learning import mapping
+
+    mask = np.unpackbits(np.frombuffer(bytes.fromhex(among), np.uint8), count=len(project.images)).astype(bool)
+    settings = UmapSettings(*umap) if umap else None
+    mapping.export_map(project, Source(**source), settings, Look(**look), Path(target), progress, identify, mask)
+
+
+@_in_project
+def find_duplicates(progress: Progress, project: Project) -> list[Any]:
+    from core.audit import duplicates
+    from core.learning.workbench import Workbench
+
+    return duplicates.find_duplicates(Workbench.of_project(project, progress, 0))
+
+
+@_in_project
+def heat_maps(progress: Progress, project: Project, run: str, image: int, concepts: list[int]) -> list[Any]:
+    from core.learning import occlusion
+
+    return [(at, falls.tolist()) for at, falls in occlusion.heat_maps(project, run, image, concepts, progress).items()]

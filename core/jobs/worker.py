@@ -3,13 +3,13 @@
 Every write is atomic and the cache only grows, so cancelling is simply killing this process.
 """
 
+import faulthandler
 import json
 import os
 import sys
 import threading
-import traceback
 
-from core.errors import explain
+from core.errors import explain, where_it_failed
 from core.jobs.messages import Failed, Finished, Message, encode
 from core.jobs.progress import Progress
 
@@ -28,6 +28,7 @@ def main() -> None:
     # Libraries write to standard output, so messages get a descriptor of their own, and the rest goes to errors.
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    faulthandler.enable()
     request = json.loads(sys.stdin.buffer.readline())
     # On Windows, a pending read of standard input would block the loading of libraries.
     requests = os.dup(0)
@@ -47,7 +48,8 @@ def main() -> None:
         send(Finished(TASKS[request["task"]](progress, **request["arguments"])))
     except Exception as error:
         message = explain(error)
-        send(Failed(message) if message else Failed(f"An unexpected error occurred: {error}", traceback.format_exc()))
+        unexpected = f"An unexpected error occurred: {error}. Help ▸ Open log says where."
+        send(Failed(message or unexpected, where_it_failed(error), is_unexpected=message is None))
     os._exit(0)  # unloading TensorFlow takes a second and saves nothing
 
 

@@ -5,11 +5,12 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from core.blocks import in_blocks
 from core.concepts import Concept, concept_key
 from core.errors import UserError
 from core.jobs.progress import Progress
@@ -29,9 +30,9 @@ from core.learning.recipe import (
     RidgeSettings,
     parse_recipe,
 )
-from core.learning.stored import from_arrays, to_arrays
+from core.learning.stored import from_arrays, read_arrays, to_arrays
 from core.learning.weights import Weights, weights_in
-from core.learning.workbench import Features, Workbench, in_blocks
+from core.learning.workbench import Features, Workbench
 from core.metrics import ranking_quality
 
 MANIFEST = "detector.json"
@@ -62,6 +63,10 @@ class Detector:
     def keeps_image_features(self) -> bool:
         return not isinstance(self.head, DenseHead)
 
+    @property
+    def reads_pixels(self) -> bool:
+        return all(part.kind != "imported" for part in self.recipe.features)
+
     def read(self, bench: Workbench, features: Features | None = None) -> Reading:
         known = features or Features([extractor.embed(bench) for extractor in self.extractors])
         return Reading(known, lambda images: self.head.score(known.take(images))[:, self.columns])
@@ -86,6 +91,10 @@ class Ensemble:
     @property
     def keeps_image_features(self) -> bool:
         return any(member.keeps_image_features for member in self.members)
+
+    @property
+    def reads_pixels(self) -> bool:
+        return all(member.reads_pixels for member in self.members)
 
     def read(self, bench: Workbench) -> Reading:
         readings = [member.read(bench) for member in self.members]
@@ -177,7 +186,7 @@ def _better_than_chance(head: Head, features: Features, lesson: Lesson, bench: W
 
 def _write_manifest(folder: Path, recipe: AnyRecipe, concepts: list[Concept], **rest: object) -> None:
     folder.mkdir()
-    manifest = {"recipe": recipe.model_dump(), "concepts": list(map(astuple, concepts)), **rest}
+    manifest = {"recipe": recipe.model_dump(), "concepts": [(each.code, each.name) for each in concepts], **rest}
     (folder / MANIFEST).write_text(json.dumps(manifest))
 
 
@@ -191,7 +200,7 @@ def load_detector(folder: Path, progress: Progress) -> Detector | Ensemble:
             weights = [float(weight) for weight in manifest["weights"]]
             members = [load_detector(folder / f"member-{at}", progress) for at in range(len(weights))]
             return Ensemble(recipe, concepts, members, weights)
-        arrays = _read_arrays(folder / "head.npz")
+        arrays = read_arrays(folder / "head.npz")
         head = from_arrays(_HEAD_TYPES.get(recipe.head.kind, DenseHead), arrays, "head.")
         extractors = list(_load_extractors(folder, recipe, manifest["backbones"], progress))
         return Detector(recipe, concepts, arrays["frequencies"], arrays["columns"], extractors, head)
@@ -210,9 +219,4 @@ def _load_extractors(
             raise UserError(f"The weights in {found.place} are not those that the run was trained with. Train again.")
         else:
             backbone = found
-        yield Extractor(settings, backbone, list(_read_arrays(folder / f"extractor-{at}.npz").values()))
-
-
-def _read_arrays(path: Path) -> dict[str, np.ndarray]:
-    with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-        return dict(arrays)
+        yield Extractor(settings, backbone, list(read_arrays(folder / f"extractor-{at}.npz").values()))

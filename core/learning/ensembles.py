@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import nnls
 
+from core.blocks import in_blocks
 from core.errors import UserError
 from core.learning.detector import Ensemble, blend
 from core.learning.making_runs import Product
 from core.learning.recipe import EnsembleRecipe
-from core.learning.workbench import Workbench, in_blocks
+from core.learning.workbench import Workbench
 from core.project.runs import DETECTOR_FOLDER, Run
 from core.project.store import Project
 from core.splits import Split

@@ -2,20 +2,21 @@
 
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from core.blocks import in_blocks
 from core.evaluation import validation_f1
 from core.jobs.progress import Progress
 from core.labels import Truth
-from core.learning.workbench import Workbench, in_blocks
-from core.project.database import now
-from core.project.runs import FREQUENCIES, IN_USE, RECONSTRUCTIONS, RunRecord, allocate_scores, open_run
+from core.learning.workbench import Workbench
+from core.project.runs import FREQUENCIES, IN_USE, RECONSTRUCTIONS, RunRecord, open_run, write_record, write_scores
 from core.project.store import Project
 from core.scores import Scores
 from core.text import counted
@@ -47,6 +48,7 @@ def make_run(
     """`produce` may write to the run's folder. The run appears whole or not at all, and becomes the current one."""
     started = time.monotonic()
     with project.runs.stage(name) as (run, folder):
+        project.runs.adopt_unlisted(len(project.images), len(project.concepts))
         bench = Workbench.of_project(project, progress, seed)
         if moved := project.top_up_validation():
             progress.notice(f"Held out {counted(moved, 'image')} for validation.")
@@ -64,7 +66,7 @@ def make_run(
             run=run,
             detector=name,
             recipe=product.recipe,
-            finished_at=now(),
+            finished_at=datetime.now(UTC).isoformat(),
             seconds=round(time.monotonic() - started, 2),
             device=bench.device,
             f1=None,
@@ -74,6 +76,7 @@ def make_run(
             epochs=[asdict(epoch) for epoch in bench.epochs],
         )
         record = replace(record, f1=validation_f1(project, open_run(folder, record, thresholds)))
+        write_record(folder, record, thresholds)
     project.runs.register(record, thresholds)
     return record
 
@@ -111,14 +114,16 @@ def _scale_of(settings: Any) -> Any:
 
 def _write_scores(product: Product, folder: Path, progress: Progress) -> Scores:
     order = np.argsort(product.concepts)
-    scores = allocate_scores(folder, product.images, product.concepts[order])
     if product.frequencies is not None:
         np.save(folder / FREQUENCIES, product.frequencies[order])
-    progress.begin("Scoring images", len(scores.images))
-    for rows in in_blocks(np.arange(len(scores.images))):
-        scores.values[rows] = product.score(scores.images[rows])[:, order]
-        progress.advance(len(rows))
-    return scores
+
+    def blocks() -> Iterator[np.ndarray]:
+        progress.begin("Scoring images", len(product.images))
+        for images in in_blocks(product.images):
+            yield product.score(images)[:, order]
+            progress.advance(len(images))
+
+    return write_scores(folder, product.images, product.concepts[order], blocks())
 
 
 def _versions() -> dict[str, str]:

@@ -44,7 +44,7 @@ def import_scores(project: Project, path: Path, progress: Progress) -> RunRecord
     """Nothing says whether its scores for training images are out-of-fold, so they are not taken to be."""
     progress.begin("Reading scores")
     matrix = read_scores(path)
-    rows = matrix.rows_of(project.images.paths, progress)
+    rows = matrix.rows_of(project.images.paths, project.image_index(), progress)
 
     def produce(bench: Workbench, folder: Path) -> Product:
         bench.device = "none (imported)"

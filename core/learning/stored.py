@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
 import numpy as np
@@ -30,3 +31,8 @@ def from_arrays(kind: type[Stored], arrays: Mapping[str, np.ndarray], prefix: st
         elif prefix + name in arrays:
             values[name] = hint(arrays[prefix + name]) if hint in (int, float) else arrays[prefix + name]
     return kind(**values)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+        return dict(arrays)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,8 +15,11 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
+from core.blocks import Multiply
 from core.errors import UserError
-from core.images import UnreadableImage, inspect_file
+from core.identity import ImageIndex
+from core.images import UnreadableImage
+from core.importing.checking import check_files
 from core.jobs.parallel import map_ahead
 from core.jobs.progress import DeviceInUse, Epoch, Picture, Progress
 from core.learning.device import Device, start_keras
@@ -23,17 +27,10 @@ from core.project.cache import ArrayCache, CachedRows, Computation
 from core.project.store import Project
 from core.text import counted, examples
 
-ROWS_AT_ONCE = 2048
 # Raise this whenever decoding or pooling changes, so that old caches are not mixed with new rows.
 _CACHE_VERSION = 1
 # About ten seconds of a small CPU, which is twice what starting Keras takes.
 _PRODUCTS_WORTH_A_GPU = 5 * 10**11
-
-Multiply = Callable[[np.ndarray, np.ndarray], np.ndarray]
-
-
-def in_blocks(items: np.ndarray, size: int = ROWS_AT_ONCE) -> Iterator[np.ndarray]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 @dataclass(frozen=True)
@@ -75,23 +72,18 @@ class Workbench:
         self.device = "CPU (no network had to run)"
         self.details: dict[str, Any] = {}
         self.epochs: list[Epoch] = []
+        self.index: Callable[[], ImageIndex] = lambda: ImageIndex(names)
         self.picture: bytes | None = None
 
     @classmethod
     def of_project(cls, project: Project, progress: Progress, seed: int) -> Self:
         """Looks at every file again, so that one that has changed gets fresh features."""
-        earlier, names, source = project.file_states(), project.images.paths, project.source
-        progress.begin("Checking images", len(names))
-        states = []
-        for state in map_ahead(lambda image: inspect_file(source / names[image], earlier[image]), range(len(names))):
-            states.append(state)
-            progress.advance()
-        if all(state.problem for state in states):
-            raise UserError(f"No image can be read at {source}. Connect its drive, or move the folder back.")
-        project.update_file_states({at: state for at, state in enumerate(states) if state != earlier[at]})
+        states, names, source = check_files(project, progress), project.images.paths, project.source
         if problems := [f"{names[at]} ({why})" for at, why in project.images.problems.items()]:
             progress.notice(f"Left out {counted(len(problems), 'unreadable image')}: {examples(problems)}.")
-        return cls(source, names, [state.digest for state in states], project.cache_folder, progress, seed)
+        bench = cls(source, names, [state.digest for state in states], project.cache_folder, progress, seed)
+        bench.index = project.image_index
+        return bench
 
     def start_device(self) -> Device:
         device = start_keras()
@@ -140,6 +132,9 @@ class Workbench:
         if rows * columns < 100_000_000:
             return np.zeros((rows, columns), dtype)
         self.cache_folder.mkdir(exist_ok=True)
+        # A mapped file that finds the disk full ends the process without a word.
+        if (needed := rows * columns * np.dtype(dtype).itemsize) > shutil.disk_usage(self.cache_folder).free:
+            raise UserError(f"This needs {needed / 1e9:.1f} GB of free space in {self.cache_folder}. Make room.")
         with tempfile.TemporaryFile(dir=self.cache_folder) as file:
             return np.asarray(np.memmap(file, dtype, "w+", shape=(rows, columns)))
 

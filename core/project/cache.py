@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
 from core.files import staged_file
 
@@ -26,6 +25,10 @@ class CachedRows:
     values: np.ndarray
     rows: np.ndarray
 
+    @property
+    def images(self) -> np.ndarray:
+        return np.flatnonzero(self.rows >= 0)
+
     def take(self, images: np.ndarray) -> np.ndarray:
         return self.values[self.rows[images]]
 
@@ -35,18 +38,31 @@ class ArrayCache:
 
     def __init__(self, cache_folder: Path, settings: dict[str, Any]) -> None:
         key = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
-        self._folder = cache_folder / f"{settings['kind']}-{key}"
-        self._layout, self._values, self._digests = (self._folder / name for name in ("layout", "values", "digests"))
+        self.folder = cache_folder / f"{settings['kind']}-{key}"
+        self._layout, self._values, self._digests = (self.folder / name for name in ("layout", "values", "digests"))
 
     def fetch(self, digests: Sequence[str | None], compute: Computation) -> CachedRows:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._folder / "lock"):
-            known = self._trim_to_whole_rows()
+        from filelock import FileLock  # imports asyncio, which the window can do without
+
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder / "lock"):
+            known = self._whole_rows()
             missing = {digest: at for at, digest in enumerate(digests) if digest and digest not in known}
             if missing:
+                self._trim_to(len(known))
                 for places, values in compute(sorted(missing.values())):
                     self._append([str(digests[at]) for at in places], values)
-                known = self._trim_to_whole_rows()
+                known = self._whole_rows()
+        return self._rows(digests, known)
+
+    def peek(self, digests: Sequence[str | None]) -> CachedRows:
+        """What is there already. It neither waits nor writes."""
+        return self._rows(digests, self._whole_rows())
+
+    def clear(self) -> None:
+        self._digests.unlink(missing_ok=True)
+
+    def _rows(self, digests: Sequence[str | None], known: dict[str, int]) -> CachedRows:
         rows = np.array([known.get(digest or "", -1) for digest in digests])
         if not known:
             return CachedRows(np.empty((0, 0)), rows)
@@ -56,16 +72,22 @@ class ArrayCache:
         dtype, shape = json.loads(self._layout.read_text())
         return np.dtype((dtype, tuple(shape)))
 
-    def _trim_to_whole_rows(self) -> dict[str, int]:
-        self._values.touch()
-        self._digests.touch()
-        digests = self._digests.read_bytes()
-        row_bytes = self._row_type().itemsize if self._layout.exists() else 0
-        count = min(len(digests) // _DIGEST_BYTES, self._values.stat().st_size // row_bytes) if row_bytes else 0
-        for path, size in ((self._digests, count * _DIGEST_BYTES), (self._values, count * row_bytes)):
+    def _whole_rows(self) -> dict[str, int]:
+        try:
+            digests = self._digests.read_bytes().decode()
+            count = min(len(digests) // _DIGEST_BYTES, self._values.stat().st_size // self._row_type().itemsize)
+        except (FileNotFoundError, ValueError, TypeError):  # whatever is missing or damaged is worked out again
+            return {}
+        return {digests[row * _DIGEST_BYTES : (row + 1) * _DIGEST_BYTES]: row for row in range(count)}
+
+    def _trim_to(self, count: int) -> None:
+        if not count:  # new files, because another process may still have the old ones mapped
+            for path in (self._digests, self._values, self._layout):
+                path.unlink(missing_ok=True)
+            return
+        for path, size in ((self._digests, count * _DIGEST_BYTES), (self._values, count * self._row_type().itemsize)):
             if path.stat().st_size != size:
                 os.truncate(path, size)
-        return {digests[row * _DIGEST_BYTES : (row + 1) * _DIGEST_BYTES].decode(): row for row in range(count)}
 
     def _append(self, digests: list[str], values: np.ndarray) -> None:
         if not self._layout.exists():

@@ -1,79 +1,156 @@
 """People's decisions: a layer of their own, which nothing upstream writes to."""
 
+import json
 import sqlite3
 import uuid
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import numpy as np
 
 from core.labels import State
-from core.project.database import now, transaction
-from core.review import Edit, Findings, Status
+from core.opinions import WHOLE_IMAGE, Merges, Word, is_disputed, outcome, standing
+from core.project.database import next_tick, now, transaction
+from core.review import BulkEdit, Edit, Findings, Status
 
 
 class DecisionLog:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def record(self, edit: Edit, reader: str) -> int:
+    def record(self, edit: Edit | BulkEdit, reader: str, blind: bool = False) -> int:
         """Returns the edit's number, once it is on disk."""
+        parts, kind = (edit.parts, edit.kind) if isinstance(edit, BulkEdit) else ((edit,), "single")
         with transaction(self._database):
             ((number,),) = self._database.execute(
-                "INSERT INTO edits (uid, reader, made_at, run) VALUES (?, ?, ?, ?) RETURNING id",
-                (uuid.uuid4().hex, reader, now(), edit.run),
+                "INSERT INTO edits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING id",
+                (uuid.uuid4().hex, reader, now(), next_tick(self._database), parts[0].run, kind, blind),
             )
-            self._database.executemany(
-                "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)",
-                [(edit.image, d.concept, number, d.state, d.score, d.suggested) for d in edit.decisions],
-            )
-            if edit.confirmed is not None:
-                self._database.execute(
-                    "INSERT INTO confirmations VALUES (?, ?, ?)", (edit.image, number, edit.confirmed)
-                )
+            rows: list[tuple] = []
+            for part in parts:
+                # Tiles show no decisions, so only a single image in open review has others' in view.
+                words = self._words_on(part.image) if kind == "single" and not blind else []
+                saw = max((word.tick for word in words if word.reader != reader), default=0)
+                rows += [(part.image, number, d.concept, d.state, d.score, d.suggested, saw) for d in part.decisions]
+                if part.confirmed is not None:
+                    state = State.PRESENT if part.confirmed else State.UNDECIDED
+                    rows.append((part.image, number, WHOLE_IMAGE, state, None, False, saw))
+            self._database.executemany("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            self.settle(part.image for part in parts)
         return number
 
     def set_undone(self, number: int, undone: bool) -> None:
         with transaction(self._database):
-            self._database.execute("UPDATE edits SET undone_at = ? WHERE id = ?", (now() if undone else None, number))
+            self._database.execute(
+                "UPDATE edits SET undos = undos + 1 WHERE id = ? AND undos % 2 != ?", (number, undone)
+            )
+            self.settle(at for (at,) in self._database.execute("SELECT image FROM decisions WHERE edit = ?", (number,)))
 
-    def findings(self, image: int) -> Findings:
-        def rows(query: str) -> list[tuple]:
-            return self._database.execute(query, (image,)).fetchall()
+    def settle(self, images: Iterable[int]) -> None:
+        """Works out what stands on these images. Call it in the transaction that changes their log."""
+        chosen, merges = sorted(set(images)), self.merges()
+        rows = []
+        for image, words in self.words(chosen):
+            for concept, remaining in standing(words, merges).items():
+                last = remaining[-1]
+                seen = last.score, last.suggested, last.saw
+                rows.append((image, concept, outcome(remaining), last.edit, *seen, is_disputed(remaining)))
+        self._database.execute(
+            "DELETE FROM standing WHERE image IN (SELECT value FROM json_each(?))", (json.dumps(chosen),)
+        )
+        self._database.executemany("INSERT INTO standing VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
-        has_row = rows("SELECT 1 FROM images WHERE id = ? AND has_label_row")
-        imported = {concept for (concept,) in rows("SELECT concept FROM labels WHERE image = ?")}
-        decided = rows("SELECT concept, state FROM standing_decisions WHERE image = ? ORDER BY edit, concept")
+    def merges(self) -> Merges:
+        rows = self._database.execute("SELECT id, merged_into, merged_at FROM concepts WHERE merged_into IS NOT NULL")
+        return {concept: (target, tick) for concept, target, tick in rows}
+
+    def words(self, images: list[int] | None = None) -> Iterator[tuple[int, list[Word]]]:
+        """The log of these images, or of all, without what was undone."""
+        where = "" if images is None else "AND image IN (SELECT value FROM json_each(:images))"
+        rows = self._database.execute(
+            "SELECT image, tick, reader, concept, state, saw, kind, edit, score, suggested FROM decisions"
+            f" JOIN edits ON id = edit WHERE undos % 2 = 0 {where} ORDER BY image, tick, uid",
+            {"images": json.dumps(images)},
+        ).fetchall()
+        return ((image, [Word(*row[1:]) for row in own]) for image, own in groupby(rows, lambda row: row[0]))
+
+    def _words_on(self, image: int) -> list[Word]:
+        return next(self.words([image]), (image, []))[1]
+
+    def findings(self, image: int, reader: str | None = None, blind: bool = False) -> Findings:
+        """As this reader sees them. A blind one sees only their own, and no imported labels."""
+        words = [word for word in self._words_on(image) if not blind or word.reader == reader]
+        decided = standing(words, self.merges())
+        others = {c for c, held in decided.items() if is_disputed(held) or not any(_is_own(w, reader) for w in held)}
+        disputes = {
+            concept: ", ".join(f"{word.reader} {word.state}" for word in held)
+            for concept, held in decided.items()
+            if is_disputed(held)
+        }
+        confirmations = decided.pop(WHOLE_IMAGE, [])
+        ((has_row, changed_at),) = self._database.execute(
+            "SELECT has_label_row, changed_at FROM images WHERE id = ?", (image,)
+        )
+        imported = {
+            concept for (concept,) in self._database.execute("SELECT concept FROM labels WHERE image = ?", (image,))
+        }
+        is_stale = bool(changed_at and words and words[0].tick < changed_at) and not any(
+            w.tick > changed_at for w in confirmations
+        )
+        states = {concept: outcome(held) for concept, held in decided.items()}
         return Findings(
-            imported if has_row else None,
-            {concept: State(state) for concept, state in decided},
-            bool(rows("SELECT 1 FROM standing_confirmations WHERE image = ?")),
+            imported if has_row and not blind else None, states, bool(confirmations), others, disputes, is_stale
         )
 
-    def cells(self, state: State) -> list[tuple[int, int]]:
-        return self._database.execute(
-            "SELECT image, concept FROM standing_decisions WHERE state = ?", (state,)
-        ).fetchall()
+    def cells(self, state: State) -> np.ndarray:
+        """(image, concept) pairs."""
+        rows = self._database.execute("SELECT image, concept FROM standing WHERE state = ? AND concept >= 0", (state,))
+        return np.fromiter(rows, (np.int32, 2))
 
-    def statuses(self, image_count: int) -> np.ndarray:
+    def statuses(self, image_count: int, only_of: str | None = None) -> np.ndarray:
+        """Of all readers together, or of one."""
         statuses = np.full(image_count, Status.UNSEEN, np.int8)
-        for view, status in (("standing_decisions", Status.STARTED), ("standing_confirmations", Status.CONFIRMED)):
-            statuses[[image for (image,) in self._database.execute(f"SELECT DISTINCT image FROM {view}")]] = status
+        query = "SELECT image, MIN(concept) FROM standing WHERE image < :count GROUP BY image"
+        if only_of is not None:
+            query = """
+                SELECT image, MIN(concept) FROM (
+                    SELECT image, concept, state, MAX(tick) FROM decisions JOIN edits ON id = edit
+                    WHERE reader = :reader AND undos % 2 = 0 AND image < :count GROUP BY image, concept
+                ) WHERE state != 'undecided' GROUP BY image"""
+        found = np.fromiter(self._database.execute(query, {"reader": only_of, "count": image_count}), (np.int64, 2))
+        statuses[found[:, 0]] = np.where(found[:, 1] == WHOLE_IMAGE, Status.CONFIRMED, Status.STARTED)
         return statuses
 
-    def provenance(self) -> list[tuple]:
-        """(image, concept, state, source, reader, time, run, score, suggested) for all that holds of reviewed images.
+    def disputed(self, concept: int | None = None) -> list[int]:
+        query = "SELECT DISTINCT image FROM standing WHERE disputed AND IFNULL(concept = ?, 1)"
+        return [image for (image,) in self._database.execute(query, (concept,))]
 
-        A confirmation has no concept.
+    def history(self, image: int) -> list[tuple]:
+        """(time, reader, concept, state, kind, blind, run, saw others, undone) for all that was ever said of it."""
+        return self._database.execute(
+            "SELECT made_at, reader, concept, state, kind, blind, run, saw > 0, undos % 2 FROM decisions"
+            " JOIN edits ON id = edit WHERE image = ? ORDER BY tick, concept = -1, concept",
+            (image,),
+        ).fetchall()
+
+    def provenance(self) -> list[tuple]:
+        """(image, concept, state, source, reader, time, run, score, suggested, blind, saw others) for all that stands.
+
+        That is on reviewed images, with the imported labels that still hold there.
         """
         return self._database.execute(
             """
-            SELECT image, NULL AS concept, 'confirmed', 'confirmation', reader, made_at, run, NULL, NULL
-            FROM standing_confirmations
+            SELECT image, concept, state, IIF(disputed, 'disputed', IIF(kind = 'single', 'decision', kind)), reader,
+                made_at, run, score, suggested, blind, saw > 0
+            FROM standing JOIN edits ON id = edit
             UNION ALL
-            SELECT image, concept, state, 'decision', reader, made_at, run, score, suggested FROM standing_decisions
-            UNION ALL
-            SELECT image, concept, 'present', 'imported', NULL, NULL, NULL, NULL, NULL FROM labels
-            WHERE image IN (SELECT image FROM standing_decisions EXCEPT SELECT image FROM standing_confirmations)
-            AND (image, concept) NOT IN (SELECT image, concept FROM standing_decisions)
+            SELECT image, concept, 'present', 'imported', NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM labels
+            WHERE image IN (SELECT image FROM standing EXCEPT SELECT image FROM standing WHERE concept = -1)
+            AND NOT EXISTS (SELECT 1 FROM standing WHERE image = labels.image AND concept = labels.concept)
             ORDER BY image, concept
             """
         ).fetchall()
+
+
+def _is_own(word: Word, reader: str | None) -> bool:
+    return reader in (None, word.reader) and word.kind != "unseen"

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from core.project.store import Project
-from core.review import Edit
+from core.review import BulkEdit, Edit
 from core.thresholds import ThresholdEdit
 
-AnyEdit = Edit | ThresholdEdit
+AnyEdit = Edit | BulkEdit | ThresholdEdit
 
 
 class History:
@@ -25,7 +25,7 @@ class History:
     def can_redo(self) -> bool:
         return bool(self._undone)
 
-    def apply(self, edit: AnyEdit, reader: str, continues: bool = False) -> AnyEdit:
+    def apply(self, edit: AnyEdit, reader: str, continues: bool = False, blind: bool = False) -> AnyEdit:
         """A move of a threshold that `continues` the last one is undone with it."""
         if isinstance(edit, ThresholdEdit):
             self.project.runs.store_thresholds(edit.run, edit.after)
@@ -35,7 +35,7 @@ class History:
             else:
                 self._done.append((0, edit))
         else:
-            self._done.append((self.project.decisions.record(edit, reader), edit))
+            self._done.append((self.project.decisions.record(edit, reader, blind), edit))
         self._undone.clear()
         return edit
 

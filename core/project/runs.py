@@ -4,13 +4,14 @@ import itertools
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from natsort import natsorted
 from scipy.sparse import csr_array
 
 from core.errors import UserError
@@ -21,9 +22,12 @@ from core.scores import Scores
 from core.thresholds import LEVELS, Thresholds
 
 IN_USE = ""
+# The suggestions that are learnt during review. They are never stored.
+LIVE_RUN = "live"
 DETECTOR_FOLDER = "detector"
 FREQUENCIES = "frequencies.npy"
 RECONSTRUCTIONS = "reconstructions.png"
+_RECORD = "record.json"
 _SCORE_FILES = ("scores.npy", "images.npy", "concepts.npy")
 
 
@@ -109,7 +113,8 @@ class RunShelf:
 
     def store_thresholds(self, run: str, thresholds: Thresholds, name: str = IN_USE) -> None:
         row = run, name, json.dumps(thresholds.to_stored())
-        self._database.execute("INSERT OR REPLACE INTO thresholds VALUES (?, ?, ?)", row)
+        with transaction(self._database):
+            self._database.execute("INSERT OR REPLACE INTO thresholds VALUES (?, ?, ?)", row)
 
     def save_threshold_set(self, run: str, thresholds: Thresholds, name: str) -> None:
         if (name := " ".join(name.split())) in self.threshold_sets(run):
@@ -133,7 +138,8 @@ class RunShelf:
         self._database.execute("DELETE FROM thresholds WHERE run = ? AND name = ? AND name != ''", (run, name))
 
     def make_current(self, run: str) -> None:
-        self._settings.update(current_run=self.load(run).record.run)
+        with transaction(self._database):
+            self._settings.update(current_run=self.load(run).record.run)
 
     @contextmanager
     def stage(self, detector: str) -> Iterator[tuple[str, Path]]:
@@ -153,17 +159,37 @@ class RunShelf:
             with staged_folder(self.folder / run) as staging:
                 yield run, staging
 
+    def adopt_unlisted(self, image_count: int, concept_count: int) -> None:
+        """Lists the runs that were finished after the database was copied, or just before a kill."""
+        listed = {record.run for record in self.records()}
+        for path in natsorted(self.folder.glob(f"[0-9]*/{_RECORD}")):
+            if path.parent.name not in listed:
+                with suppress(UserError, ValueError, TypeError):
+                    values, thresholds = json.loads(path.read_bytes())
+                    run = open_run(path.parent, RunRecord(**values), Thresholds.from_stored(thresholds))
+                    if run.scores.images[-1] < image_count and run.scores.concepts[-1] < concept_count:
+                        self.register(run.record, run.thresholds)
+
     def register(self, record: RunRecord, thresholds: Thresholds) -> None:
         """Makes a staged run known, and current."""
         with transaction(self._database):
-            self._database.execute("INSERT INTO runs VALUES (?, ?)", (record.run, json.dumps(asdict(record))))
+            self._database.execute("INSERT OR IGNORE INTO runs VALUES (?, ?)", (record.run, json.dumps(asdict(record))))
             self.store_thresholds(record.run, thresholds)
             self._settings.update(current_run=record.run)
 
 
-def allocate_scores(folder: Path, images: np.ndarray, concepts: np.ndarray) -> Scores:
-    """Scores on disk, to be filled in block by block."""
+def write_scores(folder: Path, images: np.ndarray, concepts: np.ndarray, blocks: Iterable[np.ndarray]) -> Scores:
+    """Written plainly, and only then mapped: writing to a map on a full disk ends the process without a word."""
     np.save(folder / _SCORE_FILES[1], images)
     np.save(folder / _SCORE_FILES[2], concepts)
-    values = np.lib.format.open_memmap(folder / _SCORE_FILES[0], "w+", np.float32, (len(images), len(concepts)))
-    return Scores(values, images, concepts)
+    with (folder / _SCORE_FILES[0]).open("wb") as file:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (len(images), len(concepts))}
+        np.lib.format.write_array_header_1_0(file, header)
+        for block in blocks:
+            file.write(np.ascontiguousarray(block, "<f4").data)
+    return Scores(np.asarray(np.load(folder / _SCORE_FILES[0], mmap_mode="r")), images, concepts)
+
+
+def write_record(folder: Path, record: RunRecord, thresholds: Thresholds) -> None:
+    """With it, a run outlives the loss of its rows in the database."""
+    (folder / _RECORD).write_text(json.dumps([asdict(record), thresholds.to_stored()]))

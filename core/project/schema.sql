@@ -7,7 +7,8 @@ CREATE TABLE settings (
 
 CREATE TABLE images (
     id INTEGER PRIMARY KEY,
-    path TEXT NOT NULL UNIQUE,  -- below the source folder, with forward slashes
+    path TEXT NOT NULL,  -- below the source folder, with forward slashes
+    alias TEXT NOT NULL,  -- an id that says nothing, never changes, and is the same in every copy of the project
     split TEXT NOT NULL CHECK (split IN ('train', 'valid', 'test')),
     patient TEXT,
     study TEXT,
@@ -15,14 +16,35 @@ CREATE TABLE images (
     has_label_row INTEGER NOT NULL,
     size INTEGER NOT NULL,
     modified_ns INTEGER NOT NULL,
-    digest TEXT,
-    problem TEXT  -- why it cannot be read
+    digest TEXT,  -- of its content when it was last readable
+    problem TEXT,  -- why it cannot be read
+    is_dicom INTEGER NOT NULL,
+    changed_at INTEGER  -- the tick at which its content was found to have changed
 );
+CREATE INDEX unreadable_images ON images (id) WHERE problem IS NOT NULL;
+CREATE INDEX changed_images ON images (id) WHERE changed_at IS NOT NULL;
 
 CREATE TABLE concepts (
     id INTEGER PRIMARY KEY,
-    key TEXT NOT NULL UNIQUE,
     code TEXT NOT NULL,
+    name TEXT NOT NULL,
+    synonyms TEXT NOT NULL DEFAULT '',  -- one a line
+    definition TEXT NOT NULL DEFAULT '',
+    is_umls INTEGER NOT NULL DEFAULT 0,
+    merged_into INTEGER REFERENCES concepts,
+    merged_at INTEGER  -- a tick
+);
+
+-- Every code that a concept has had, in upper case.
+CREATE TABLE concept_keys (
+    key TEXT PRIMARY KEY,
+    concept INTEGER NOT NULL REFERENCES concepts
+) WITHOUT ROWID;
+
+-- Rows of label files that named no image.
+CREATE TABLE unmatched (
+    file TEXT NOT NULL,
+    line INTEGER NOT NULL,
     name TEXT NOT NULL
 );
 
@@ -51,36 +73,36 @@ CREATE TABLE edits (
     uid TEXT NOT NULL UNIQUE,  -- the same in every copy of the project
     reader TEXT NOT NULL,
     made_at TEXT NOT NULL,
-    run TEXT REFERENCES runs,  -- whose suggestions were on screen
-    undone_at TEXT
+    tick INTEGER NOT NULL,  -- microseconds, but always after every edit that its copy knew, whatever the clock says
+    run TEXT,  -- whose suggestions were on screen
+    kind TEXT NOT NULL CHECK (kind IN ('single', 'bulk', 'unseen')),
+    blind INTEGER NOT NULL,
+    undos INTEGER NOT NULL  -- how often it was undone or redone: odd means undone, and in a merge the higher wins
 );
+CREATE INDEX edits_by_tick ON edits (tick);
 
+-- What each edit said of each image. Concept -1 is the image as a whole: present for confirmed, undecided for reopened.
 CREATE TABLE decisions (
     image INTEGER NOT NULL REFERENCES images,
-    concept INTEGER NOT NULL REFERENCES concepts,
     edit INTEGER NOT NULL REFERENCES edits,
+    concept INTEGER NOT NULL,
     state TEXT NOT NULL CHECK (state IN ('present', 'absent', 'unsure', 'undecided')),
     score REAL,
     suggested INTEGER NOT NULL,
-    PRIMARY KEY (image, concept, edit)
+    saw INTEGER NOT NULL,  -- the tick of the latest edit by others that was visible on this image, or 0
+    PRIMARY KEY (image, edit, concept)
 ) WITHOUT ROWID;
+CREATE INDEX decisions_by_edit ON decisions (edit);
 
-CREATE TABLE confirmations (
-    image INTEGER NOT NULL REFERENCES images,
-    edit INTEGER NOT NULL REFERENCES edits,
-    confirmed INTEGER NOT NULL,
-    PRIMARY KEY (image, edit)
+-- What the log comes to, by the rules of core/opinions.py. It is written in the same transaction.
+CREATE TABLE standing (
+    image INTEGER NOT NULL,
+    concept INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    edit INTEGER NOT NULL,
+    score REAL,
+    suggested INTEGER NOT NULL,
+    saw INTEGER NOT NULL,
+    disputed INTEGER NOT NULL,
+    PRIMARY KEY (image, concept)
 ) WITHOUT ROWID;
-
--- Beside MAX(), SQLite takes the other columns from the row that holds the maximum.
-CREATE VIEW standing_decisions AS
-SELECT * FROM (
-    SELECT image, concept, MAX(edit) AS edit, state, score, suggested, reader, made_at, run
-    FROM decisions JOIN edits ON edits.id = edit WHERE undone_at IS NULL GROUP BY image, concept
-) WHERE state != 'undecided';
-
-CREATE VIEW standing_confirmations AS
-SELECT * FROM (
-    SELECT image, MAX(edit) AS edit, confirmed, reader, made_at, run
-    FROM confirmations JOIN edits ON edits.id = edit WHERE undone_at IS NULL GROUP BY image
-) WHERE confirmed;

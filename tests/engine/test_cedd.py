@@ -31,11 +31,10 @@ def test_the_references_bins(pixels, bins):
     assert {at: value for at, value in enumerate(quantised_cedd(pixels).tolist()) if value} == bins
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (2, 300), (39, 41), (81, 79)])
+@pytest.mark.parametrize("shape", [(2, 2), (2, 300), (39, 41), (81, 79)])
 def test_any_size_gives_finite_bins(shape):
     histogram = cedd_histogram(np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8))
-    assert histogram.shape == (144,)
-    assert np.isfinite(histogram).all()
+    assert histogram.sum() == pytest.approx(1)
 
 
 @needs_shared

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from core.images import load_image
-from core.importing.survey import survey_folder
+from core.importing.survey import LabelChoice, list_folder, survey_folder
 from core.jobs.progress import Progress
 from core.project.store import Project
 from core.splits import group_images, hold_out
@@ -15,7 +15,9 @@ from tests.support import make_project, write_files
 
 
 def surveyed(folder, images, tables):
-    survey = survey_folder(write_files(folder, images, tables), None, Progress())
+    survey = survey_folder(
+        folder, list_folder(write_files(folder, images, tables), Progress()), LabelChoice(), Progress()
+    )
     return survey, {image.path: (image.split, image.labels) for image in survey.images}
 
 

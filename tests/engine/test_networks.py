@@ -5,9 +5,10 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 
+from core.exploring.spaces import Source
 from core.jobs.progress import Epoch, Notice, Progress
 from core.learning.catalogue import make_recipe
-from core.learning.embedding import recipe_features, run_features
+from core.learning.embedding import features_of, run_features
 from core.learning.extractors.pixels import WHOLE_VIEW, jittered_views, square_crops
 from core.learning.networks import autoencoders, classifiers, encoders, fitting
 from core.learning.training import train
@@ -126,7 +127,7 @@ def test_vgg19_computes_what_its_weights_file_means(tmp_path):
     file = write_random_vgg19(tmp_path / "vgg19.safetensors")
     with make_project(tmp_path, ["a.png"]) as project:
         recipe = make_recipe("vgg19", {"backbone": str(file), "precision": "float32"})
-        ours = recipe_features(project, recipe, Progress()).take(np.arange(1))[0]
+        ours = features_of(project, Source.of_recipe(recipe.model_dump()), Progress()).take(np.arange(1))[0]
         with Image.open(project.image_path(0)) as image:
             x = np.asarray(image.resize((224, 224), Image.Resampling.BILINEAR).convert("RGB"), np.float32) / 255
     x = ((x - np.float32([0.485, 0.456, 0.406])) / np.float32([0.229, 0.224, 0.225])).transpose(2, 0, 1)

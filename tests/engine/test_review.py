@@ -1,7 +1,5 @@
 import copy
-import sqlite3
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,7 +8,6 @@ from hypothesis import strategies as st
 
 from core.browsing import Order, Progression, Query, select_images, suggestions_of
 from core.concepts import Concept, ConceptSearch
-from core.errors import UserError
 from core.labels import State
 from core.project.history import History
 from core.project.store import Project
@@ -93,14 +90,6 @@ def test_checked_and_empty_differs_from_never_seen(tmp_path):
         assert project.truth().complete.tolist() == [True, False]
 
 
-def test_a_newer_format_is_refused(tmp_path):
-    make_project(tmp_path, ["0.png"]).close()
-    with closing(sqlite3.connect(tmp_path / "project" / "project.sqlite")) as database:
-        database.execute("PRAGMA user_version = 99")
-    with pytest.raises(UserError, match="newer CCD"):
-        Project(tmp_path / "project")
-
-
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
@@ -121,7 +110,10 @@ def test_filters_and_orders(tmp_path, query, expected):
     with make_project(tmp_path, ["0.png", "1.png", "test/2.png"], LABELS) as project:
         run = add_run(project, [[0.8, 0.9, 0.1], [0.6, 0.1, 0.2], [0.4, 0.1, 0.7]])
         project.decisions.record(Edit(2, (Decision(1, State.UNSURE),)), "reader")
-        assert select_images(project, run, suggestions_of(run, project), query).tolist() == expected
+        assert (
+            select_images(project, run, lambda: suggestions_of(run, project), query, project.statuses())[1].tolist()
+            == expected
+        )
 
 
 def test_type_ahead_prefers_exact_then_word_starts_then_common():

@@ -5,7 +5,7 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 
 from core.jobs.progress import Progress
-from core.learning.heads import ridge
+from core.learning.heads import linear_ridge, ridge
 from core.learning.heads.calibration import Calibration
 from core.learning.lesson import Examples
 from core.learning.recipe import RidgeSettings
@@ -40,7 +40,7 @@ def refitted(head, rows, concepts, queried):
 
 
 def test_training_scores_are_those_of_a_fit_without_the_images_group(fit, monkeypatch):
-    monkeypatch.setattr(ridge, "ROWS_AT_ONCE", 16)
+    monkeypatch.setattr(linear_ridge, "ROWS_AT_ONCE", 16)
     groups = np.random.default_rng(1).integers(0, 30, COUNT)
     head, scores = fit(truth_of(PRESENT), groups)
     for group in set(groups):

@@ -42,7 +42,7 @@ def test_undo_returns_to_its_image_though_the_filter_hides_it(reader):
     status.activated.emit(status.findText("Not confirmed"))
     reader.press("Return", "2")
     assert len(reader.session.selection) == 5
-    reader.press("F5")
+    reader.press("Ctrl+R")
     assert reader.session.selection.tolist() == [1, 2, 3, 4]
     reader.press("Ctrl+Z", "Ctrl+Z")
     assert (reader.session.current, reader.session.statuses.any()) == (0, False)
@@ -77,7 +77,7 @@ def test_a_new_run_changes_neither_the_rows_on_screen_nor_a_decision(reader):
 
 
 def test_a_failed_write_is_not_shown_as_saved(reader):
-    reader.session.project._database.execute("PRAGMA query_only = ON")
+    reader.session.project.database.execute("PRAGMA query_only = ON")
     before = reader.rows
     reader.press("1", "Return")
     assert "That was not saved" in reader.message

@@ -43,7 +43,7 @@ class Extractor:
             if not settings.file:
                 raise UserError("Imported features need their file. Name it in the setting file.")
             matrix = read_features(Path(settings.file).expanduser())
-            return cls(settings, None, [matrix.values, matrix.rows_of(bench.names, bench.progress)])
+            return cls(settings, None, [matrix.values, matrix.rows_of(bench.names, bench.index(), bench.progress)])
         return cls(settings, backbone)
 
     def embed(self, bench: Workbench) -> CachedRows:

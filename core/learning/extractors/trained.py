@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from core.blocks import in_blocks
 from core.learning.costs import network_epochs, seconds_an_image
 from core.learning.extractors.pixels import cached_pixels
 from core.learning.lesson import Lesson
 from core.learning.recipe import AutoencoderSettings, Trained
 from core.learning.weights import Weights
-from core.learning.workbench import Workbench, in_blocks
+from core.learning.workbench import Workbench
 from core.project.cache import CachedRows
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from core.blocks import in_blocks
 from core.learning.lesson import Examples
-from core.learning.workbench import in_blocks
 
 # The curve is straight between these estimates. The neutral log-odds leave an estimate about as it is, and the fit is
 # pulled toward them, which keeps it sane on a handful of images.

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+from core.blocks import in_blocks
 from core.learning.heads.calibration import Calibration
 from core.learning.heads.scaling import Standardiser
 from core.learning.lesson import Lesson
 from core.learning.recipe import DenseSettings
-from core.learning.workbench import Features, Workbench, in_blocks
+from core.learning.workbench import Features, Workbench
 
 # Vectors of one length, whatever their number of values, let one learning rate suit every extractor.
 _VECTOR_LENGTH = 16

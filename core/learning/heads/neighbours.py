@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from core.blocks import Multiply, in_blocks
 from core.labels import Truth, cell_matrix
 from core.learning.heads.calibration import Calibration
 from core.learning.heads.scaling import Standardiser
 from core.learning.lesson import Examples
 from core.learning.recipe import NeighbourSettings
-from core.learning.workbench import Features, Multiply, Workbench, in_blocks
+from core.learning.workbench import Features, Workbench
 
 _VOTERS_AT_ONCE = 8192
 

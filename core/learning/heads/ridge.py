@@ -4,21 +4,18 @@ Each image becomes a vector whose products with the others give the kernel (Nyst
 solved on those. That is exact while every training image is a landmark.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, inv, solve, solve_triangular
-from scipy.sparse import csr_array
 
+from core.blocks import Multiply, in_blocks
 from core.learning.heads.calibration import Calibration
+from core.learning.heads.linear_ridge import LinearRidge, factor, inverse_of_lower, whole_group_batches
 from core.learning.heads.scaling import Standardiser
 from core.learning.lesson import Examples
 from core.learning.recipe import RidgeSettings
-from core.learning.workbench import ROWS_AT_ONCE, Features, Multiply, Workbench, in_blocks
+from core.learning.workbench import Features, Workbench
 
-_PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
-_ROWS_TO_JUDGE_A_PENALTY = 4096
 # Identical images make the kernel singular.
 _JITTER = 1e-3
 
@@ -36,30 +33,48 @@ class RidgeHead:
         return self.calibration(similarities @ self.coefficients)
 
 
+@dataclass(frozen=True)
+class KernelMap:
+    standardiser: Standardiser
+    landmarks: np.ndarray
+    sharpness: float
+    unmix: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, features: Features, images: np.ndarray, chosen: np.ndarray, sharpness: float, multiply: Multiply
+    ) -> tuple["KernelMap", np.ndarray]:
+        """Also returns the vectors of the images `chosen` as landmarks."""
+        standardiser = Standardiser.fit(features, images)
+        landmarks = standardiser.directions(features.take(chosen))
+        root = factor(_kernel(landmarks, landmarks, sharpness, multiply), _JITTER)
+        return cls(standardiser, landmarks, sharpness, inverse_of_lower(root).T), root
+
+    def __call__(self, vectors: np.ndarray, multiply: Multiply = np.matmul) -> np.ndarray:
+        directions = self.standardiser.directions(vectors)
+        return multiply(_kernel(directions, self.landmarks, self.sharpness, multiply), self.unmix)
+
+
 def fit_ridge(
     settings: RidgeSettings, features: Features, training: Examples, bench: Workbench
 ) -> tuple[RidgeHead, np.ndarray]:
     """Also returns scores for the training images, each from a fit without that image and the rest of its group."""
     complete = np.flatnonzero(training.truth.complete)
-    standardiser = Standardiser.fit(features, training.images[complete])
     chosen = np.sort(np.random.default_rng(bench.seed).permutation(complete)[: settings.landmarks])
     multiply = bench.multiplier(len(training) * len(chosen) * (sum(features.widths) + 3 * len(chosen)))
-    others = np.setdiff1d(np.arange(len(training)), chosen)
-    batches = _whole_group_batches(training.groups)
+    batches = whole_group_batches(training.groups)
     bench.progress.begin("Fitting the head", 3 * len(training))
 
-    landmarks = standardiser.directions(features.take(training.images[chosen]))
-    root = _factor(_kernel(landmarks, landmarks, settings.sharpness, multiply), _JITTER)
     mapped = bench.scratch(len(training), len(chosen))
-    mapped[chosen] = root
+    kernel_map, mapped[chosen] = KernelMap.fit(
+        features, training.images[complete], training.images[chosen], settings.sharpness, multiply
+    )
     bench.progress.advance(len(chosen))
-    unmix = _inverse_of_lower(root).T if len(others) else root
-    for rows in in_blocks(others):
-        directions = standardiser.directions(features.take(training.images[rows]))
-        mapped[rows] = multiply(_kernel(directions, landmarks, settings.sharpness, multiply), unmix)
+    for rows in in_blocks(np.setdiff1d(np.arange(len(training)), chosen)):
+        mapped[rows] = kernel_map(features.take(training.images[rows]), multiply)
         bench.progress.advance(len(rows))
 
-    problem = _LinearRidge(mapped, training, multiply, bench)
+    problem = LinearRidge(mapped, training, multiply, bench.progress)
     penalty = settings.ridge or problem.best_penalty(batches)
     bench.details["ridge"] = penalty
     problem.solve(penalty)
@@ -70,124 +85,9 @@ def fit_ridge(
         bench.progress.advance(len(rows))
 
     calibration = Calibration.fit_and_apply(estimates, training)
-    coefficients = solve_triangular(root, problem.weights_with_single_decisions(), lower=True, trans="T")
-    return RidgeHead(standardiser, landmarks, settings.sharpness, coefficients, calibration), estimates
-
-
-class _LinearRidge:
-    """Fitted on the fully labelled rows of `vectors`. One factorisation serves every concept."""
-
-    def __init__(self, vectors: np.ndarray, examples: Examples, multiply: Multiply, bench: Workbench) -> None:
-        self._multiply = multiply
-        self._vectors = vectors
-        self._truth = examples.truth
-        self._groups = examples.groups
-        self._targets = examples.truth.present.astype(np.float32)
-        self._gram = np.zeros((vectors.shape[1],) * 2, np.float32)
-        self._moments = np.zeros((vectors.shape[1], self._targets.shape[1]), np.float32)
-        for rows in in_blocks(np.flatnonzero(self._truth.complete)):
-            block = vectors[rows]
-            self._gram += multiply(block.T, block)
-            self._moments += (self._targets[rows].T @ block).T
-            bench.progress.advance(len(rows))
-        self._penalty: float | None = None
-
-    def solve(self, penalty: float) -> None:
-        if penalty != self._penalty:
-            self._whitener: np.ndarray | None = None
-            self._penalty, self._root = penalty, _factor(self._gram.copy(), penalty)
-            self._weights = cho_solve((self._root, True), self._moments, check_finite=False)
-
-    def _whiten(self, block: np.ndarray) -> np.ndarray:
-        """Rows whose products are the hat matrix. A product can go to the GPU, where a triangular solve cannot."""
-        if self._multiply is np.matmul:
-            return solve_triangular(self._root, block.T, lower=True, check_finite=False).T
-        if self._whitener is None:
-            self._whitener = _inverse_of_lower(self._root).T
-        return self._multiply(block, self._whitener)
-
-    def left_out(self, rows: np.ndarray) -> np.ndarray:
-        """The estimates for these whole groups, each as if that group had not been in the fit."""
-        block, fitted = self._vectors[rows], self._truth.complete[rows]
-        estimates = self._multiply(block, self._weights)
-        residuals = (self._targets[rows].toarray() - estimates) * fitted[:, None]
-        whitened = self._whiten(block)
-        _, starts, sizes = np.unique(self._groups[rows], return_index=True, return_counts=True)
-        alone = starts[sizes == 1]
-        leverage = np.where(fitted, np.einsum("ij,ij->i", whitened, whitened), 0)[alone, None]
-        estimates[alone] -= residuals[alone] * leverage / (1 - leverage)
-        for start, size in zip(starts[sizes > 1], sizes[sizes > 1], strict=True):
-            group = slice(start, start + size)
-            inside = whitened[group] * fitted[group, None]
-            estimates[group] -= whitened[group] @ _pull(inside, residuals[group], sign=-1)
-        return estimates
-
-    def best_penalty(self, batches: list[np.ndarray]) -> float:
-        """Raises the penalty for as long as the out-of-fold error falls."""
-        sample = batches[:: -(-len(self._vectors) // _ROWS_TO_JUDGE_A_PENALTY)]
-        best, least_error = _PENALTIES[0], np.inf
-        for penalty in _PENALTIES:
-            self.solve(penalty)
-            error = 0.0
-            for rows in sample:
-                present, known = self._truth.dense(rows)
-                error += float(np.square(self.left_out(rows) - present)[known].sum())
-            if error >= least_error:
-                break
-            best, least_error = penalty, error
-        return best
-
-    def disregard_unsure(self) -> None:
-        """Gives each unsure cell the target that the other images predict for it, so that it pulls neither way."""
-        unsure = csr_array(self._truth.unsure.multiply(self._truth.complete[:, None]), dtype=bool)
-        rows = np.flatnonzero(unsure.sum(axis=1))
-        if not len(rows):
-            return
-        filled = np.zeros((len(rows), unsure.shape[1]), np.float32)
-        for concept, at in _rows_by_concept(unsure[rows]):
-            block = self._vectors[rows[at]]
-            whitened = self._whiten(block)
-            estimates = block @ self._weights[:, concept]
-            filled[at, concept] = estimates - whitened @ _pull(whitened, -estimates, sign=-1)
-        at, concepts = np.nonzero(filled)
-        self._targets = self._targets + csr_array((filled[at, concepts], (rows[at], concepts)), shape=unsure.shape)
-        self._weights += cho_solve((self._root, True), self._vectors[rows].T @ filled)
-
-    def weights_with_single_decisions(self) -> np.ndarray:
-        """Adds to each concept's fit the images that are not fully labelled, but on which that concept was decided."""
-        weights = self._weights.copy()
-        rows = np.flatnonzero(~self._truth.complete)
-        whitened = self._whiten(self._vectors[rows])
-        residuals = self._targets[rows].toarray() - self._vectors[rows] @ weights
-        pulls = np.zeros_like(weights)
-        for concept, at in _rows_by_concept((self._truth.present + self._truth.absent)[rows]):
-            pulls[:, concept] = _pull(whitened[at], residuals[at, concept], sign=1)
-        return weights + solve_triangular(self._root, pulls, lower=True, trans="T") if len(rows) else weights
-
-
-def _pull(whitened: np.ndarray, residuals: np.ndarray, sign: int) -> np.ndarray:
-    """How far these rows move the whitened weights as they join (1) or have moved them before they leave (−1).
-
-    This is Woodbury's identity, solved on whichever side is smaller.
-    """
-    rows, width = whitened.shape
-    if rows <= width:
-        return whitened.T @ solve(np.eye(rows) + sign * (whitened @ whitened.T), residuals)
-    return solve(np.eye(width) + sign * (whitened.T @ whitened), whitened.T @ residuals)
-
-
-def _rows_by_concept(cells: csr_array) -> Iterator[tuple[int, np.ndarray]]:
-    columns = cells.tocsc()
-    columns.eliminate_zeros()
-    for concept in np.flatnonzero(np.diff(columns.indptr)):
-        yield int(concept), columns.indices[columns.indptr[concept] : columns.indptr[concept + 1]]
-
-
-def _whole_group_batches(groups: np.ndarray) -> list[np.ndarray]:
-    """All rows, sorted by group and cut only between groups."""
-    order = np.argsort(groups, kind="stable")
-    cuts = np.searchsorted(groups[order], groups[order[ROWS_AT_ONCE::ROWS_AT_ONCE]])
-    return [rows for rows in np.split(order, cuts) if len(rows)]
+    coefficients = kernel_map.unmix @ problem.weights_with_single_decisions()
+    head = RidgeHead(kernel_map.standardiser, kernel_map.landmarks, settings.sharpness, coefficients, calibration)
+    return head, estimates
 
 
 def _kernel(directions: np.ndarray, landmarks: np.ndarray, sharpness: float, multiply: Multiply) -> np.ndarray:
@@ -195,13 +95,3 @@ def _kernel(directions: np.ndarray, landmarks: np.ndarray, sharpness: float, mul
     similarities -= 1
     similarities *= sharpness
     return np.exp(similarities, out=similarities)
-
-
-def _factor(matrix: np.ndarray, added_to_diagonal: float) -> np.ndarray:
-    """The lower Cholesky factor. `matrix` is used up."""
-    matrix[np.diag_indices_from(matrix)] += added_to_diagonal
-    return cholesky(matrix, lower=True, overwrite_a=True, check_finite=False)
-
-
-def _inverse_of_lower(root: np.ndarray) -> np.ndarray:
-    return inv(root, assume_a="lower triangular", check_finite=False)

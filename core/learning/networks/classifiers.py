@@ -7,6 +7,7 @@ import keras
 import numpy as np
 from scipy.special import expit, logit
 
+from core.blocks import in_blocks
 from core.learning.costs import seconds_an_image
 from core.learning.extractors.pixels import Pixels, jittered_views, square_crops
 from core.learning.lesson import Lesson
@@ -14,7 +15,7 @@ from core.learning.networks.building import cross_entropy, output_layer, precisi
 from core.learning.networks.encoders import Encoder, whole_image_runner
 from core.learning.networks.fitting import Course, fit, train_step
 from core.learning.recipe import Classifier, FinetuneSettings
-from core.learning.workbench import Workbench, in_blocks
+from core.learning.workbench import Workbench
 
 _DROPOUT, _FINETUNE_DROPOUT = 0.5, 0.1
 # A pretrained backbone needs a small rate and a new output layer a large one. Under Adam, magnifying the layer's

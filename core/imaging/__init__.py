@@ -1,0 +1,1 @@
+"""From a file to pixel values, and from those to shades."""

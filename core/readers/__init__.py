@@ -1,0 +1,1 @@
+"""Several readers: their files, and how far they agree."""
