@@ -31,6 +31,9 @@ class ChartView(QWidget):
         self._legend = QLabel(textFormat=Qt.TextFormat.RichText)
         self._legend.setMinimumWidth(1)
         self.plot = Plot(draggable)
+        self.setSizePolicy(
+            QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding
+        )  # equal shares, whatever the legend
         layout = QVBoxLayout(self)
         layout.setSpacing(0)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -69,7 +72,7 @@ class Plot(pg.PlotWidget):
         self.setMouseTracking(False)
         self.viewport().setCursor(Qt.CursorShape.SplitHCursor if draggable else Qt.CursorShape.ArrowCursor)
         self.plotItem.hideButtons()
-        self.plotItem.setContentsMargins(0, 6, 12, 0)
+        self.plotItem.setContentsMargins(0, 6, 16, 0)
         for side in ("left", "bottom"):
             axis = self.plotItem.getAxis(side)
             axis.setPen(COLOURS.faint)

@@ -1,5 +1,7 @@
 """A box that finds a concept from a few typed letters of its name or code."""
 
+from collections.abc import Mapping
+
 from PySide6.QtCore import QModelIndex, QStringListModel, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QCompleter, QLineEdit
@@ -19,6 +21,8 @@ class ConceptBox(QLineEdit):
         self.setAccessibleName(placeholder)
         self._session = session
         self._may_create = may_create
+        self.scores: Mapping[int, float] = {}
+        """Of the image on screen, by which likely concepts come first."""
         self._search: ConceptSearch | None = None
         self._matches: list[int | None] = []
         self._lines = QStringListModel(self)
@@ -62,7 +66,7 @@ class ConceptBox(QLineEdit):
         if self._search is None:
             frequencies = project.frequencies().tolist()
             self._search = ConceptSearch(project.concepts, frequencies)
-        found = self._search.find(typed) if typed.strip() else []
+        found = self._search.find(typed, scores=self.scores) if typed.strip() else []
         concepts = [project.concepts[concept] for concept in found]
         lines = [f"{concept.name}   ·   {concept.code}" if concept.name else concept.code for concept in concepts]
         self._matches = list(found)

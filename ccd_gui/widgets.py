@@ -24,6 +24,7 @@ def button(text: str, on_click: Callable[[], object], role: str = "") -> QPushBu
 def row(*items: QWidget | None, margins: tuple[int, int, int, int] = (0, 0, 0, 0)) -> QHBoxLayout:
     """None stands for stretch."""
     layout = QHBoxLayout()
+    layout.setSpacing(6)
     layout.setContentsMargins(*margins)
     for item in items:
         layout.addStretch() if item is None else layout.addWidget(item)

@@ -102,15 +102,23 @@ def select_images(
 
     truth = project.truth()
     suggestions = widened(gather(), len(project.concepts))
-    confidence = suggestions.sum(axis=1) / np.maximum(np.diff(suggestions.indptr), 1)
+    needs_disagreement = query.disagreeing or query.order is Order.DISAGREEMENT
     if query.concept is None:
-        disagreement = (1 - Counts.of_matrix(suggestions, truth).f1()) * truth.complete
-    else:
-        suggested, present, absent, unsure = (
-            cells[:, [query.concept]].toarray()[:, 0] > 0
-            for cells in (suggestions, truth.present, truth.absent, truth.unsure)
+        confidence = (
+            suggestions @ np.ones(suggestions.shape[1], np.float32) / np.maximum(np.diff(suggestions.indptr), 1)
         )
-        confidence = np.nan_to_num(run.scores.of_concept(query.concept, len(keep))) if run else np.zeros(len(keep))
+        disagreement = (
+            (1 - Counts.of_matrix(suggestions, truth).f1()) * truth.complete if needs_disagreement else confidence
+        )
+    else:
+        is_concept = np.arange(suggestions.shape[1]) == query.concept
+        suggested, present, absent, unsure = (
+            cells @ is_concept > 0 for cells in (suggestions, truth.present, truth.absent, truth.unsure)
+        )
+        least = query.confidence[0] or query.confidence[1]
+        confidence = (
+            np.nan_to_num(run.scores.of_concept(query.concept, len(keep), least)) if run else np.zeros(len(keep))
+        )
         known = present | absent | (truth.complete & ~unsure)
         disagreement = np.abs(present - confidence) * (known & (suggested != present))
         # A lower bound on the score also brings in the near misses.
@@ -161,6 +169,8 @@ def _top_concept_ranks(project: Project, cells: csr_array) -> np.ndarray:
     """For each image, where its strongest concept comes in the alphabet. Images without one come last."""
     ranks = np.argsort(np.argsort([concept.title.casefold() for concept in project.concepts]))
     top = np.full(cells.shape[0], len(ranks))
-    strongest_last = np.argsort(cells.data, kind="stable")
-    top[cells.tocoo().row[strongest_last]] = ranks[cells.indices[strongest_last]]
-    return top
+    if len(filled := np.flatnonzero(sizes := np.diff(cells.indptr))):
+        starts = cells.indptr[filled]
+        is_strongest = cells.data == np.repeat(np.maximum.reduceat(cells.data, starts), sizes[filled])
+        top[filled] = np.minimum.reduceat(np.where(is_strongest, ranks[cells.indices], len(ranks)), starts)
+    return top.astype(np.uint16)  # which NumPy sorts in linear time

@@ -4,7 +4,7 @@ import heapq
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from core.errors import UserError
@@ -76,15 +76,22 @@ class ConceptSearch:
             if concept.merged_into is None
         }
         self._frequencies = frequencies
+        self._matches: dict[str, list[tuple[bool, bool, int]]] = {}
 
-    def find(self, typed: str, most: int = 12) -> list[int]:
-        """Concepts that hold every typed word: exact matches, then word starts, and common before rare."""
-        query = _searchable(typed)
+    def find(self, typed: str, most: int = 12, scores: Mapping[int, float] | None = None) -> list[int]:
+        """Concepts that hold every typed word: exact matches, then word starts; likely ones, then common ones."""
+        query, likely = _searchable(typed), scores or {}
+        if query not in self._matches:
+            self._matches[query] = list(self._match(query))
+        ranked = (
+            (is_inexact, is_inside, -likely.get(at, 0), -self._frequencies[at], len(self._entries[at][0]), at)
+            for is_inexact, is_inside, at in self._matches[query]
+        )
+        return [entry[-1] for entry in heapq.nsmallest(most, ranked)]
+
+    def _match(self, query: str) -> Iterator[tuple[bool, bool, int]]:
         words = query.split()
-        ranked = []
         for at, spellings in self._entries.items():
             text = " " + " ".join(spellings)
             if all(word in text for word in words):
-                starts_words = all(f" {word}" in text for word in words)
-                ranked.append((query not in spellings, not starts_words, -self._frequencies[at], len(spellings[0]), at))
-        return [entry[-1] for entry in heapq.nsmallest(most, ranked)]
+                yield query not in spellings, not all(f" {word}" in text for word in words), at

@@ -19,6 +19,8 @@ def stem(path: str) -> str:
 def unique_ids(paths: Sequence[str]) -> list[str]:
     """For each path its stem; if another shares that, the path without its suffix; failing that, the whole path."""
     ids = [stem(path) for path in paths]
+    if len(set(ids)) == len(ids):
+        return ids
     for longer in (without_suffix, str):
         counts = Counter(ids)
         ids = [longer(path) if counts[name] > 1 else name for name, path in zip(ids, paths, strict=True)]

@@ -40,13 +40,14 @@ class Counts(NamedTuple):
     def f1(self) -> np.ndarray:
         """2|P ∩ G| / (|P| + |G|), and 1 where both lists are empty."""
         sizes = self.predicted + self.true
-        return np.where(sizes == 0, 1.0, 2 * self.hits / np.maximum(sizes, 1))
+        is_empty = sizes == 0
+        return (2 * self.hits + is_empty) / (sizes + is_empty)
 
     def precision(self) -> np.ndarray:
-        return np.where(self.predicted + self.true == 0, 1.0, self.hits / np.maximum(self.predicted, 1))
+        return (self.hits + (self.predicted + self.true == 0)) / (self.predicted + (self.predicted == 0))
 
     def recall(self) -> np.ndarray:
-        return np.where(self.predicted + self.true == 0, 1.0, self.hits / np.maximum(self.true, 1))
+        return (self.hits + (self.predicted + self.true == 0)) / (self.true + (self.true == 0))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """One image's concepts as a reader sees them, and the edits that the reader can make."""
 
+import heapq
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -80,7 +81,7 @@ class Sheet:
         run: str | None,
         usual: Sequence[int] = (),
     ) -> None:
-        """The `usual` concepts fill the list up, so that they can be toggled with one key."""
+        """Given the `usual` concepts, the list is filled up with the next likeliest and those, each a key away."""
         self.image = image
         self.findings = findings
         self.scores = scores
@@ -95,7 +96,8 @@ class Sheet:
         shown = set(self.rows)
         self.near_misses = [concept for concept in likely if concept not in shown][:NEAR_MISSES]
         self.rows += self.near_misses
-        self.usual = [concept for concept in usual if concept not in self.rows][: max(0, KEYED_ROWS - len(self.rows))]
+        fillers = dict.fromkeys([*heapq.nlargest(KEYED_ROWS, scores, scores.__getitem__), *usual] if usual else [])
+        self.usual = [concept for concept in fillers if concept not in self.rows][: max(0, KEYED_ROWS - len(self.rows))]
         self.rows += self.usual
         self.update(findings)
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csc_array, csr_array, vstack
 
 _BLOCK_CELLS = 8_000_000
+STRONG = np.float32(0.03)
 
 
 def positions_in(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -19,12 +20,14 @@ def positions_in(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 class Scores:
     """Probabilities as float32 images × concepts, usually memory-mapped, with the project's ids in ascending order.
 
-    Unreadable images and concepts that the detector does not model have no row or column.
+    Unreadable images and concepts that the detector does not model have no row or column. A large run also keeps its
+    `strong` scores by column, so that a filter need not read gigabytes.
     """
 
     values: np.ndarray
     images: np.ndarray
     concepts: np.ndarray
+    strong: csc_array | None = None
 
     def covers(self, images: np.ndarray) -> np.ndarray:
         return positions_in(self.images, images) >= 0
@@ -37,21 +40,39 @@ class Scores:
         row = positions_in(self.images, np.array([image]))[0]
         return {} if row < 0 else dict(zip(self.concepts.tolist(), self.values[row].tolist(), strict=True))
 
-    def of_concept(self, concept: int, image_count: int) -> np.ndarray:
-        """One score for each image of the project; NaN where there is none."""
+    def of_concept(self, concept: int, image_count: int, least: float = 1) -> np.ndarray:
+        """One score for each image of the project; NaN where there is none.
+
+        One that is under both `least` and STRONG may be given as 0.
+        """
         scores = np.full(image_count, np.nan, np.float32)
         column = positions_in(self.concepts, np.array([concept]))[0]
-        if column >= 0:
+        if column >= 0 and self.strong is not None and least >= STRONG:
+            span = slice(*self.strong.indptr[column : column + 2])
+            scores[self.images] = 0
+            scores[self.images[self.strong.indices[span]]] = self.strong.data[span]
+        elif column >= 0:
             scores[self.images] = self.values[:, column]
         return scores
 
     def at_least(self, threshold: float | np.ndarray, images: np.ndarray, concept_count: int) -> csr_array:
         """The scores that reach a positive threshold (one, or one a column), as `images` × the project's concepts."""
+        cutoffs = np.broadcast_to(np.float32(threshold), len(self.concepts))
+        if self.strong is not None and cutoffs.min() >= STRONG and 20 * len(images) > len(self.images):
+            strong, sizes = self.strong, np.diff(self.strong.indptr)
+            kept = np.flatnonzero(strong.data >= np.repeat(cutoffs, sizes))
+            columns = np.repeat(self.concepts.astype(np.int32), np.diff(np.searchsorted(kept, strong.indptr)))
+            # An image with no scores takes the last row, which is empty.
+            cells = csr_array(
+                (strong.data[kept], (strong.indices[kept], columns)), (len(self.images) + 1, concept_count)
+            )
+            return cells[positions_in(self.images, images)]
         blocks = [csr_array((0, concept_count), dtype=np.float32)]
         for values in self._blocks(images):
-            rows, columns = np.divmod(np.flatnonzero(values >= np.float32(threshold)), values.shape[1])
-            cells = (values[rows, columns], (rows, self.concepts[columns]))
-            blocks.append(csr_array(cells, shape=(len(values), concept_count)))
+            rows, columns = np.divmod(np.flatnonzero(values >= cutoffs), values.shape[1])
+            blocks.append(
+                csr_array((values[rows, columns], (rows, self.concepts[columns])), (len(values), concept_count))
+            )
         return vstack(blocks, format="csr")
 
     def _blocks(self, images: np.ndarray) -> Iterator[np.ndarray]:

@@ -9,7 +9,7 @@ from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from ccd_gui.chart_view import ChartView
-from ccd_gui.widgets import ShortLabel, label, row
+from ccd_gui.widgets import ShortLabel, column, label, row
 from core.charts import BLUE, GREEN, ORANGE, Chart, Series
 from core.jobs.progress import Epoch, Picture
 
@@ -27,7 +27,8 @@ class Monitor(QWidget):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(8, 8, 8, 0)
         layout.addWidget(self.title)
-        layout.addLayout(row(self.loss, self.f1), 1)
+        self._charts = column(row(self.loss, self.f1))
+        layout.addWidget(self._charts, 1)
         layout.addWidget(self._note, 1)
         layout.addWidget(self.picture)
         self.present("", [], "Loss and validation F1 appear here while a network trains.")
@@ -56,7 +57,7 @@ class Monitor(QWidget):
         self.title.setText(title)
         self._note.setText(when_empty)
         for widget, shown in (
-            (self.loss, latest),
+            (self._charts, latest),
             (self.f1, judged),
             (self.picture, pictures),
             (self._note, not latest),

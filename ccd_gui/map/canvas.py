@@ -28,6 +28,7 @@ ZOOM_STEP = 1.3
 _MOST_FOR_THUMBNAILS = 250
 _TILE, _HOVER_TILE = 52, 128
 _FINE_NAMES_FROM_ZOOM = 2
+_SAME_NAME_GAP = 180
 _BACKING = QColor(10, 12, 15, 200)
 
 
@@ -193,7 +194,7 @@ class MapCanvas(QWidget):
                 self._paint_card(painter, self.hovered, self._thumbnails.get(paths[self.hovered]))
 
     def _paint_names(self, painter: QPainter) -> None:
-        taken: list[QRect] = []
+        taken: list[tuple[QRect, str]] = []
         painter.setPen(QColor(COLOURS.text))
         origin, scale, is_close = self._origin, self._scale, self.zoom >= _FINE_NAMES_FROM_ZOOM
         for region, name in self.names:
@@ -202,8 +203,9 @@ class MapCanvas(QWidget):
                 shown = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, 180)
                 box = self.fontMetrics().boundingRect(shown).adjusted(-5, -1, 5, 1)
                 box.moveCenter(centre)
-                if not any(box.adjusted(-8, -8, 8, 8).intersects(other) for other in taken):
-                    taken.append(box)
+                gaps = ((other, _SAME_NAME_GAP if said == name else 8) for other, said in taken)
+                if not any(box.adjusted(-gap, -gap, gap, gap).intersects(other) for other, gap in gaps):
+                    taken.append((box, name))
                     painter.fillRect(box, _BACKING)
                     painter.drawText(box, Qt.AlignmentFlag.AlignCenter, shown)
 

@@ -18,6 +18,7 @@ from core.project.runs import Run
 from core.project.store import Project
 from core.review import BulkEdit
 from core.text import counted
+from core.thresholds import LEVELS
 
 _MOST_ON_A_PAGE = 400
 
@@ -187,7 +188,7 @@ class ConceptPage(QWidget):
         among = np.isin(np.arange(len(session.statuses)), session.selection)
 
         def read(project: Project) -> tuple[np.ndarray, np.ndarray]:
-            scores = run.scores.of_concept(concept, len(among))
+            scores = run.scores.of_concept(concept, len(among), run.thresholds.level(concept) / LEVELS)
             return scores, undecided_for(concept, scores, project.truth(), project.statuses(), among)
 
         def take_up(found: tuple[np.ndarray, np.ndarray]) -> None:

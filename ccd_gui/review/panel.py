@@ -171,6 +171,7 @@ class DecisionPanel(QWidget):
     def _present(self) -> None:
         session, sheet = self._session, self.sheet
         self.rows.present(sheet, session.project.concepts)
+        self.add_box.scores = sheet.scores if sheet else {}
         images = session.project.images
         self.title.setText(images.ids[sheet.image] if sheet else "No image")
         self.status.setText(f"{images.splits[sheet.image].capitalize()} split · {_status_text(sheet)}" if sheet else "")

@@ -20,7 +20,7 @@ _SIDE = 40
 _COARSE = 7
 _CANDIDATES = 6
 # Neighbouring slices of one scan share their outline, so copies are told by their fine detail.
-_LEAST_LIKENESS = 0.96
+_LEAST_LIKENESS = 0.975
 
 
 def _miniature(path: Path) -> np.ndarray:

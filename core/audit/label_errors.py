@@ -3,12 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from core.blocks import in_blocks
 from core.labels import Truth
 from core.scores import Scores
 
 _LEAST_CHANCE = 1e-5
+_MOST_TO_LEARN_FROM, _MOST_CELLS = 20_000, 20_000_000
+_COMMON_SHARE, _MOST_COMMON, _MOST_OTHERS = 0.005, 256, 8
+# A slip picks its concept blindly, or for this share of slips by frequency. A missing label is the less telling fault.
+_BY_FREQUENCY, _MISSING_WEIGHT = 0.15, 0.02
 
 
 @dataclass(frozen=True)
@@ -22,25 +27,61 @@ class Suspect:
     odds: float
 
 
-def rank_suspects(scores: Scores, truth: Truth, images: np.ndarray, most: int | None = None) -> list[Suspect]:
-    """Each fully labelled image with its most doubtful concept, the most doubtful image first.
+class _Company:
+    """How an image's other labels change a concept's chance, which the detector cannot know.
 
-    A rare concept always has a low score, so a low score alone says little. What counts is how it compares with the
-    chance that a slip would have picked that concept: taken as half by frequency, and half blind.
+    Some concepts exclude each other, as two modalities do; and an image seldom has more than its share of common
+    concepts, or of rare ones. Both are learnt as the ratio of labels seen to labels that the scores would expect.
+    """
+
+    def __init__(self, present: np.ndarray, values: np.ndarray) -> None:
+        positives = present.sum(axis=0)
+        self._is_common = positives >= _COMMON_SHARE * len(present)
+        self._telling = np.argsort(-positives, kind="stable")[:_MOST_COMMON]
+        others = csr_array(present[:, self._telling].T, dtype=np.float32)
+        self._exclusion = np.minimum(np.log((others @ present.astype(np.float32) + 3) / (others @ values + 3)), 0)
+        self._exclusion[np.arange(len(self._telling)), self._telling] = 0
+        self._crowding = np.ones(2 * (_MOST_OTHERS + 1))
+        cells = np.nonzero(present | (values > _LEAST_CHANCE))
+        chances, crowds = self._of(present, values, cells)
+        seen, expected = (np.bincount(crowds, each, len(self._crowding)) + 1 for each in (present[cells], chances))
+        self._crowding = seen / expected
+
+    def _of(
+        self, present: np.ndarray, values: np.ndarray, cells: tuple[np.ndarray, ...]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rows, tiers = cells[0], self._is_common[cells[1]].astype(np.int8)
+        common = present[:, self._is_common].sum(axis=1)
+        counts = np.column_stack([present.sum(axis=1) - common, common])
+        crowds = 2 * np.minimum(counts[rows, tiers] - present[cells], _MOST_OTHERS) + tiers
+        excluded = (csr_array(present[:, self._telling], dtype=np.float32) @ self._exclusion)[cells]
+        return values[cells] * np.exp(excluded) * self._crowding[crowds], crowds
+
+    def chances(self, present: np.ndarray, values: np.ndarray, cells: tuple[np.ndarray, ...]) -> np.ndarray:
+        return np.clip(self._of(present, values, cells)[0], _LEAST_CHANCE, 0.99)
+
+
+def rank_suspects(scores: Scores, truth: Truth, images: np.ndarray, most: int | None = None) -> list[Suspect]:
+    """Fully labelled images, each with its most doubtful concept, the most doubtful image first.
+
+    A rare concept always has a low score, so what counts is how that compares with the chance of a slip picking it.
     """
     if not len(images):
         return []
-    positives = truth.present[images][:, scores.concepts].sum(axis=0)
-    slips = ((positives / max(positives.sum(), 1) + 1 / len(positives)) / 2).astype(np.float32)
-    labels_an_image = np.float32(max(positives.sum() / len(images), 1))
+    truth = truth.of_concepts(scores.concepts)
+    sample = images[:: len(images) // min(_MOST_TO_LEARN_FROM, _MOST_CELLS // len(scores.concepts)) + 1]
+    company, positives = _Company(truth.dense(sample)[0], scores.rows(sample)), truth.present[images].sum(axis=0)
+    slips = _BY_FREQUENCY * positives / max(positives.sum(), 1) + (1 - _BY_FREQUENCY) / len(positives)
     found = []
     for block in in_blocks(images):
-        present, known = truth.of(block).of_concepts(scores.concepts).dense(np.arange(len(block)))
-        values = scores.rows(block)
-        chance = np.clip(values, _LEAST_CHANCE, 0.99)
-        odds = np.where(present, slips * (1 - chance) / chance, chance / (1 - chance) / (4 * labels_an_image)) * known
-        worst = np.arange(len(block)), odds.argmax(axis=1)
-        found.append((block, scores.concepts[worst[1]], present[worst], values[worst], odds.sum(axis=1)))
-    columns = [np.concatenate(column) for column in zip(*found, strict=True)]
-    order = np.argsort(-columns[-1], kind="stable")[:most]
-    return list(map(Suspect, *(column[order].tolist() for column in columns)))
+        (present, known), values = truth.dense(block), scores.rows(block)
+        rows, columns = cells = np.nonzero(present | ((values > 0.5) & known))
+        chance = company.chances(present, values, cells)
+        odds = np.where(present[cells], slips[columns] * (1 - chance) / chance, _MISSING_WEIGHT * chance / (1 - chance))
+        order = np.lexsort((-odds, rows))
+        at = order[np.unique(rows[order], return_index=True)[1]]
+        worst, total = (rows[at], columns[at]), np.bincount(rows, odds)[rows[at]]
+        found.append((block[worst[0]], scores.concepts[worst[1]], present[worst], values[worst], total))
+    table = [np.concatenate(column) for column in zip(*found, strict=True)]
+    order = np.argsort(-table[-1], kind="stable")[:most]
+    return list(map(Suspect, *(column[order].tolist() for column in table)))

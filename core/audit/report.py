@@ -14,6 +14,8 @@ from core.splits import Split
 from core.text import examples
 
 MOST_SUSPECTS = 1000
+# If one image in twenty has a wrong label, these odds make it likelier than not.
+_LEAST_ODDS = 19
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,6 @@ def _label_errors(project: Project, truth: Truth, run: Run | None) -> FaultList:
             about += " Training images are left out, because this run has learnt their labels."
         for each in rank_suspects(run.scores, truth, images, MOST_SUSPECTS):
             doubt = "may be wrong" if each.is_labelled else "may be missing"
-            if each.odds > 1:
+            if each.odds > _LEAST_ODDS:
                 entries.append(Entry([each.image], [project.concepts[each.concept].title, doubt, f"{each.score:.2%}"]))
     return FaultList("label_errors", "Likely label errors", about, ["Concept", "Doubt", "Score"], entries)

@@ -7,7 +7,7 @@ from core.project.cache import CachedRows
 
 _EXACT_UP_TO = 10_000
 _CELL_SIZE = 256
-_CELLS_SEARCHED = 16
+_CELLS_SEARCHED = 10
 _DISTANCES_AT_ONCE = 8_000_000
 
 
@@ -32,20 +32,24 @@ def neighbour_graph(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndar
     if len(points) <= _EXACT_UP_TO:
         return nearest(points, points, count)
     centres = _centres(points)
-    cells = nearest(points, centres, 4)[0]
-    order = np.argsort(cells[:, 0], kind="stable")
-    members = np.split(order, np.searchsorted(cells[order, 0], np.arange(1, len(centres))))
-    sizes = np.array([len(each) for each in members])
-    rows, distances = np.empty((len(points), count), np.int32), np.empty((len(points), count), np.float32)
-    for own in filter(len, members):
-        # The cells that its own points lie near are the ones that hold their neighbours.
-        ranked = np.argsort(-np.bincount(cells[own].ravel(), minlength=len(centres)), kind="stable")
-        ranked = np.r_[cells[own[0], 0], ranked[ranked != cells[own[0], 0]]]
-        enough = np.searchsorted(np.cumsum(sizes[ranked]), max(_CELLS_SEARCHED * _CELL_SIZE, count)) + 1
-        candidates = np.concatenate([members[cell] for cell in ranked[:enough]])
-        found, distances[own] = nearest(points[own], points[candidates], count)
-        rows[own] = candidates[found]
+    cells = nearest(points, centres, _CELLS_SEARCHED)[0]
+    members = _rows_by_cell(cells[:, 0], len(centres))
+    rows, distances = np.zeros((len(points), count), np.int32), np.full((len(points), count), np.inf, np.float32)
+    for probed in cells.T:
+        for asking, held in zip(_rows_by_cell(probed, len(centres)), members, strict=True):
+            if len(asking) and len(held):
+                found, gaps = nearest(points[asking], points[held], count)
+                found, gaps = np.hstack([rows[asking], held[found]]), np.hstack([distances[asking], gaps])
+                best = np.argsort(gaps, axis=1, kind="stable")[:, :count]
+                rows[asking], distances[asking] = np.take_along_axis(found, best, 1), np.take_along_axis(gaps, best, 1)
+    short = np.isinf(distances[:, -1])
+    rows[short], distances[short] = nearest(points[short], points, count)
     return rows, distances
+
+
+def _rows_by_cell(cells: np.ndarray, count: int) -> list[np.ndarray]:
+    order = np.argsort(cells, kind="stable")
+    return np.split(order, np.searchsorted(cells[order], np.arange(1, count)))
 
 
 def _centres(points: np.ndarray) -> np.ndarray:

@@ -31,9 +31,9 @@ def seconds_an_image(part: ExtractorSettings) -> tuple[float, float]:
         case settings.CnnSettings(size=size):
             milliseconds = 2 + 13 * (size / 256) ** 2, 0.5 + 6 * (size / 256) ** 2
         case settings.ResnetSettings(size=size):
-            milliseconds = 35 * (size / 64) ** 2, 9 * (size / 64) ** 2
+            milliseconds = 27 * (size / 64) ** 2, 7 * (size / 64) ** 2
         case settings.AutoencoderSettings(size=size, adversarial=adversarial):
-            milliseconds = (45 if adversarial else 30) * (size / 64) ** 2, 4 * (size / 64) ** 2
+            milliseconds = (32 if adversarial else 19) * (size / 64) ** 2, 4 * (size / 64) ** 2
         case _:
             milliseconds = 0, 1
     return milliseconds[0] / 1000, milliseconds[1] / 1000

@@ -45,8 +45,12 @@ def heat_maps(
         picture.save(scratch / names[-1])
         for file, (y, x) in zip(names, corners, strict=False):
             covered = pixels.copy()
-            if (part := covered[rows[y] : rows[y + 2], columns[x] : columns[x + 2]]).size:
-                part[:] = part.mean(axis=(0, 1))
+            # What surrounds the part makes the least conspicuous cover.
+            around = pixels[
+                rows[max(y - 1, 0)] : rows[min(y + 3, CELLS)], columns[max(x - 1, 0)] : columns[min(x + 3, CELLS)]
+            ]
+            if around.size:
+                covered[rows[y] : rows[y + 2], columns[x] : columns[x + 2]] = np.median(around, axis=(0, 1))
             Image.fromarray(covered).save(scratch / file)
         bench = Workbench(scratch, names, [file_digest(scratch / file) for file in names], scratch, progress, 0)
         log_odds = logit(np.clip(detector.read(bench).score(np.arange(len(names))), 1e-6, 1 - 1e-6))

@@ -125,8 +125,8 @@ class RidgeSettings(Section):
     """The penalty. If empty, the one with the least out-of-fold error is taken."""
     sharpness: float = Field(2.0, gt=0, le=20)
     """The kernel is exp(sharpness × (cosine − 1))."""
-    landmarks: int = Field(4096, ge=2, le=32768)
-    """Up to this many training images the fit is exact. Past it, they are compared with a sample of this size."""
+    landmarks: int | None = Field(None, ge=2, le=32768)
+    """Up to this many training images the fit is exact. If empty, 4,096, or on a CPU fewer past 70,000 images."""
 
 
 class NeighbourSettings(Section):

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 from natsort import natsorted
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array, vstack
 
 from core.errors import UserError
 from core.files import STAGING_PREFIX, staged_folder
 from core.project.database import transaction
 from core.project.settings import Settings
-from core.scores import Scores
+from core.scores import STRONG, Scores
 from core.thresholds import LEVELS, Thresholds
 
 IN_USE = ""
@@ -28,6 +28,8 @@ DETECTOR_FOLDER = "detector"
 FREQUENCIES = "frequencies.npy"
 RECONSTRUCTIONS = "reconstructions.png"
 _RECORD = "record.json"
+_STRONG_FILES = ("strong-scores.npy", "strong-rows.npy", "strong-starts.npy")
+_CELLS_READ_QUICKLY, _MOST_STRONG_AN_IMAGE = 30_000_000, 100
 _SCORE_FILES = ("scores.npy", "images.npy", "concepts.npy")
 
 
@@ -78,9 +80,13 @@ def open_run(folder: Path, record: RunRecord, thresholds: Thresholds) -> Run:
     try:
         values, images, concepts = (np.load(folder / name, mmap_mode="r") for name in _SCORE_FILES)
         frequencies = np.load(folder / FREQUENCIES) if (folder / FREQUENCIES).exists() else None
+        parts = tuple(np.load(folder / name, mmap_mode="r") for name in _STRONG_FILES if (folder / name).exists())
+        strong = csc_array(parts, values.shape) if len(parts) == len(_STRONG_FILES) else None
     except (OSError, ValueError, EOFError) as error:
         raise UserError(f"The files of run {record.run} are missing or damaged. Train again.") from error
-    return Run(record, Scores(np.asarray(values), np.array(images), np.array(concepts)), thresholds, frequencies)
+    return Run(
+        record, Scores(np.asarray(values), np.array(images), np.array(concepts), strong), thresholds, frequencies
+    )
 
 
 class RunShelf:
@@ -185,8 +191,17 @@ def write_scores(folder: Path, images: np.ndarray, concepts: np.ndarray, blocks:
     with (folder / _SCORE_FILES[0]).open("wb") as file:
         header = {"descr": "<f4", "fortran_order": False, "shape": (len(images), len(concepts))}
         np.lib.format.write_array_header_1_0(file, header)
+        strong, room = [], _MOST_STRONG_AN_IMAGE * len(images) * (len(images) * len(concepts) > _CELLS_READ_QUICKLY)
         for block in blocks:
-            file.write(np.ascontiguousarray(block, "<f4").data)
+            file.write((values := np.ascontiguousarray(block, "<f4")).data)
+            if room > 0:
+                cells = np.divmod(np.flatnonzero(values >= STRONG), len(concepts))
+                strong.append(csr_array((values[cells], np.array(cells, np.int32)), values.shape))
+                room -= strong[-1].nnz
+    if room > 0:
+        by_column = vstack(strong, format="csr").tocsc()
+        for name, array in zip(_STRONG_FILES, (by_column.data, by_column.indices, by_column.indptr), strict=True):
+            np.save(folder / name, array)
     return Scores(np.asarray(np.load(folder / _SCORE_FILES[0], mmap_mode="r")), images, concepts)
 
 

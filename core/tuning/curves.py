@@ -101,7 +101,7 @@ def global_markers(level: int) -> list[tuple[float, float | None] | None]:
 
 
 def global_charts(ledger: Ledger) -> list[Chart]:
-    levels = GRID[1::2]
+    levels = GRID[1::4]
     counts, x = ledger.counts_by_global_level(levels), levels * _PERCENT
     each = counts.f1()
     f1, reach = each.mean(axis=1), 1.96 * each.std(axis=1) / each.shape[1] ** 0.5

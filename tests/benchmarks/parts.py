@@ -1,17 +1,19 @@
-"""CEDD's time for one image, and the logistic head against scikit-learn's on ROCOv2's labels.
+"""CEDD's time for one image, the logistic head against scikit-learn's, and one refit of learning from review.
 
-python -m tests.benchmarks.parts cedd|logistic
+python -m tests.benchmarks.parts cedd|logistic|learning
 
-The head's 512 features are generated: a noisy random projection of the real labels.
+The last two use ROCOv2's labels under generated features: a noisy random projection of those labels.
 """
 
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy.sparse import csr_array
 from scipy.special import expit
 
 from core.jobs.progress import Progress
@@ -19,6 +21,7 @@ from core.learning.catalogue import make_recipe
 from core.learning.costs import head_epochs
 from core.learning.heads.dense import fit_dense
 from core.learning.lesson import Examples, Lesson
+from core.learning.live import learn
 from core.learning.workbench import Features, Workbench
 from core.project.cache import CachedRows
 from core.scores import Scores
@@ -75,5 +78,19 @@ def logistic():
     print(f"{theirs / ours:.1f}× as fast")
 
 
+def learning():
+    truth = rocov2_truth()[0]
+    for count in (3000, 70_000):
+        width = min(max(54_000_000 // count, 192), 1536)  # as many landmarks as the product takes
+        part = truth.of(np.arange(count))
+        vectors = CachedRows(features_from(part.present, width) / np.float32(width**0.5), np.arange(count))
+        for labelled in (500, count):
+            known = replace(part, complete=np.arange(count) < labelled)
+            known = replace(known, present=csr_array(part.present.multiply(known.complete[:, None])))
+            started = time.perf_counter()
+            learn(vectors, known, np.ones(count, bool), np.arange(count), np.array([], int))
+            print(f"{count:,} images, {labelled:,} labelled: {time.perf_counter() - started:.2f} s")
+
+
 if __name__ == "__main__":
-    {"cedd": cedd, "logistic": logistic}[sys.argv[1]]()
+    {"cedd": cedd, "logistic": logistic, "learning": learning}[sys.argv[1]]()

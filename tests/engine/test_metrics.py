@@ -1,3 +1,7 @@
+import tempfile
+from pathlib import Path
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn import metrics as reference
 
 from core.metrics import Counts, summarise
+from core.project import runs
 from core.scores import Scores
 from core.tuning.judged import Judged
 from core.tuning.ledger import GRID
@@ -67,3 +72,18 @@ def test_cleanly_separated_scores_get_a_threshold_midway():
     assert best_level(
         f1_by_level(Judged.of(scores, truth_of(np.array([[True, False]])), scores.images))
     ) / 1000 == pytest.approx(0.5, abs=0.01)
+
+
+@given(cases(), st.sampled_from([0.005, 0.1, 0.7]), st.data())
+def test_a_large_runs_index_answers_as_its_scores_do(case, threshold, data):
+    plain, values, _ = case
+    images = 2 * plain.images
+    asked = np.array(data.draw(st.lists(st.integers(0, images[-1] + 1), min_size=1)))
+    with tempfile.TemporaryDirectory() as name, mock.patch.object(runs, "_CELLS_READ_QUICKLY", 0):
+        runs.write_scores(Path(name), images, plain.concepts, np.array_split(plain.values, 2))
+        indexed = runs.open_run(Path(name), None, None).scores
+        assert indexed.strong is not None
+        plain, width = Scores(plain.values, images, plain.concepts), values.shape[1]
+        assert (indexed.at_least(threshold, asked, width) != plain.at_least(threshold, asked, width)).nnz == 0
+        ours, exact = (each.of_concept(plain.concepts[0], images[-1] + 2, threshold) for each in (indexed, plain))
+        assert ((ours == exact) | (exact < min(threshold, 0.03)) | (np.isnan(ours) & np.isnan(exact))).all()

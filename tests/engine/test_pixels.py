@@ -145,6 +145,7 @@ def test_a_header_past_the_limits_is_refused(tmp_path, tags):
 def as_gdcm_decodes(raw, header, scan):
     bits, planar, _ = json.loads(raw.with_suffix(".json").read_text())
     values = np.frombuffer(raw.read_bytes(), f"{'i' if header.PixelRepresentation else 'u'}{max(bits // 8, 1)}")
+    values = np.unpackbits(values, bitorder="little") if bits == 1 else values
     shape = (header.Rows, header.Columns, header.SamplesPerPixel)
     values = values[scan.frame * np.prod(shape) :][: np.prod(shape)]
     values = np.moveaxis(values.reshape(shape[2], *shape[:2]), 0, 2) if planar else values.reshape(shape)
@@ -158,14 +159,16 @@ def as_gdcm_decodes(raw, header, scan):
     return apply_modality_lut(values[..., 0], header) if "ModalityLUTSequence" in header else values[..., 0]
 
 
-# Where the two readers differ or GDCM has no answer, the same picture in another of the sample files decides.
-TWINS = {}
+# GDCM fails on these, or gets their byte order wrong. Each holds the same picture as a file that it reads rightly.
+TWINS = {f"SC_rgb_rle_{kind}.dcm": "SC_rgb_rle.dcm" for kind in ("16bit", "16bit_2frame", "32bit", "32bit_2frame")}
+TWINS |= {f"rtdose_{kind}.dcm": "rtdose.dcm" for kind in ("1frame", "expb", "expb_1frame", "rle_1frame")}
+TWINS |= {"OBXXXX1A_expb.dcm": "OBXXXX1A.dcm", "OBXXXX1A_expb_2frame.dcm": "OBXXXX1A.dcm"}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the independent reader forks")
 def test_every_valid_sample_opens_and_agrees_with_gdcm(tmp_path):
     subprocess.run([sys.executable, "-m", "tests.gdcm_reader", tmp_path, *SAMPLES], check=True, capture_output=True)
-    agreeing, rest = 0, {}
+    agreeing, by_name = 0, {path.name: path for path in SAMPLES}
     for number, path in enumerate(SAMPLES):
         try:
             scan = load_scan(path)
@@ -174,16 +177,14 @@ def test_every_valid_sample_opens_and_agrees_with_gdcm(tmp_path):
                 assert "PixelData" not in read_header(path), path.name
                 assert "no pixels" in str(error) or str(error) == "not an image"
             continue
-        header, raw = read_header(path), tmp_path / f"{number}.raw"
-        try:
-            gap = np.abs(as_gdcm_decodes(raw, header, scan).astype(float) - scan.stored)
-        except (ValueError, FileNotFoundError):
-            gap = np.array([999])
+        if path.name in TWINS:
+            assert (load_scan(path, 0).stored == load_scan(by_name[TWINS[path.name]], 0).stored).all(), path.name
+            continue
+        header = read_header(path)
+        gap = np.abs(as_gdcm_decodes(tmp_path / f"{number}.raw", header, scan).astype(float) - scan.stored)
+        if path.name == "J2K_pixelrep_mismatch.dcm":  # GDCM ignores the header's word that these are signed
+            gap %= 2**header.BitsStored
         is_lossy = header.file_meta.TransferSyntaxUID in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEG2000)
-        if gap.max() <= 3 * is_lossy:
-            agreeing += 1
-        else:
-            rest[path.name] = (gap.max(), gap.mean())
-    print(agreeing, rest)
-    assert rest.keys() == TWINS.keys()
-    assert agreeing >= 140
+        assert gap.max() <= 3 * is_lossy, path.name
+        agreeing += 1
+    assert agreeing == 159

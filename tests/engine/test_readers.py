@@ -149,7 +149,8 @@ def confirm(project, image, reader, present=(), blind=False):
     for concept in present:
         if edit := sheet().decide(concept, State.PRESENT):
             project.decisions.record(edit, reader, blind)
-    project.decisions.record(sheet().confirm(), reader, blind)
+    if edit := sheet().confirm():
+        project.decisions.record(edit, reader, blind)
 
 
 def test_kappa_equals_scikit_learns_and_settling_does_not_raise_it(tmp_path):
@@ -227,7 +228,7 @@ def test_umls_gives_names_and_synonyms_and_keeps_the_house_name(ccd, tmp_path):
     make_project(tmp_path, IMAGES, tables).close()
     concepts = ccd("concepts", tmp_path / "project", "--umls", tmp_path / "MRCONSO.RRF", "--add", "liver")["concepts"]
     assert [(each["name"], each["synonyms"], each["is_umls"]) for each in concepts] == [
-        ("Lung", ["Pulmo"], True),
+        ("Lung", ["Pulmo", "Poumon"], True),
         ("Heart", ["Cor"], True),
         ("", [], False),
         ("Liver", [], True),

@@ -7,7 +7,8 @@ from tests.support import add_run
 
 
 def set_up(user, name, **changes):
-    space = user.go_to("Detectors")
+    user.choose("Go to Detectors")
+    space = user.window.tabs.workspace("Detectors")
     (item,) = space.catalogue.findItems(name, Qt.MatchFlag.MatchExactly)
     space.catalogue.setCurrentItem(item)
     for key, text in changes.items():

@@ -1,5 +1,7 @@
 """Works a window as a person would: by keys, clicks and menus."""
 
+import os
+
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtTest import QTest
@@ -7,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
 from ccd_gui.background import Latest
 
-PATIENCE_MS = 180_000
+PATIENCE_MS = int(os.environ.get("CCD_TEST_PATIENCE_MS", 180_000))
 
 
 class User:
@@ -79,7 +81,9 @@ class User:
 
     def will_answer(self, text):
         def answer():
-            box = self.dialog(QMessageBox)
+            if not isinstance(box := QApplication.activeModalWidget(), QMessageBox):
+                QTimer.singleShot(10, answer)
+                return
             self.question = box.text()
             next(button for button in box.buttons() if button.text() == text).click()
 

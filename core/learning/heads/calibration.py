@@ -15,9 +15,11 @@ from core.learning.lesson import Examples
 # pulled toward them, which keeps it sane on a handful of images.
 _KNOTS = np.array([-2, 0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.55, 0.8, 1.1, 3])
 _NEUTRAL = np.array([-12, -5.5, -4.5, -3.5, -2.2, -1.4, -0.6, 0.2, 1.4, 3.5, 8])
+_STEPS = np.linspace(_KNOTS[0], _KNOTS[-1], 501)  # 0.01 apart, so that every knot is one
 _LEAST_RISE = 0.02
 _EASY_BELOW = 0.01
 _EASY_NEGATIVES_KEPT = 1 / 16
+_CELLS_IN_CACHE = 100_000
 _MOST_CELLS = 1_000_000
 
 
@@ -35,9 +37,14 @@ class Calibration:
         They are read only until there is enough, so they should come in no particular order.
         """
         commonness = np.log(frequencies) - np.average(np.log(frequencies), weights=frequencies)
-        estimates, concepts, target, weight = _sample(blocks)
-        climbed = np.clip((estimates[:, None] - _KNOTS[:-1]) / np.diff(_KNOTS), 0, 1)
-        terms = np.column_stack([np.ones(len(target)), climbed, commonness[concepts]])
+        estimates, concepts, labels, weights = _sample(blocks)
+        # Cells that are all but alike are pooled, which leaves the fit a few thousand rows.
+        alike = np.rint(500 * np.clip(estimates, _KNOTS[0], _KNOTS[-1])) + 1j * np.rint(8 * commonness[concepts])
+        pooled, rows = np.unique(alike, return_inverse=True)
+        weight = np.bincount(rows, weights, len(pooled))
+        target = np.bincount(rows, weights * labels, len(pooled)) / weight
+        climbed = np.clip((pooled.real[:, None] / 500 - _KNOTS[:-1]) / np.diff(_KNOTS), 0, 1)
+        terms = np.column_stack([np.ones(len(target)), climbed, pooled.imag / 8])
         neutral = np.array([_NEUTRAL[0], *np.diff(_NEUTRAL), 0])
 
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
@@ -55,12 +62,24 @@ class Calibration:
         complete = np.random.default_rng(0).permutation(np.flatnonzero(examples.truth.complete))
         blocks = ((estimates[rows], *examples.truth.dense(rows)) for rows in in_blocks(complete))
         calibration = cls.fit(blocks, examples.frequencies)
-        for rows in in_blocks(np.arange(len(examples))):
-            estimates[rows] = calibration(estimates[rows])
+        step = max(1, _CELLS_IN_CACHE // estimates.shape[1])
+        for start in range(0, len(examples), step):
+            estimates[start : start + step] = calibration(estimates[start : start + step])
         return calibration
 
     def __call__(self, estimates: np.ndarray) -> np.ndarray:
-        return expit(np.interp(estimates, _KNOTS, self.log_odds).astype(np.float32) + self.shifts)
+        """This runs over every score, so it stays in float32, which `interp` would not."""
+        at_steps = np.interp(_STEPS, _KNOTS, self.log_odds).astype(np.float32)
+        places = np.clip(
+            (estimates - np.float32(_STEPS[0])) * np.float32(100), 0, len(_STEPS) - 1.001, dtype=np.float32
+        )
+        steps = places.astype(np.intp)
+        places -= np.floor(places)
+        places *= np.diff(at_steps).take(steps)
+        places += at_steps.take(steps)
+        odds_against = np.exp(np.minimum(-self.shifts - places, 80, out=places), out=places)
+        odds_against += 1
+        return np.reciprocal(odds_against, out=odds_against)
 
 
 def _sample(blocks: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> list[np.ndarray]:

@@ -16,6 +16,7 @@ from core.learning.lesson import Examples
 from core.learning.recipe import RidgeSettings
 from core.learning.workbench import Features, Workbench
 
+_LANDMARKS, _FEWEST_LANDMARKS, _MOST_CELLS_ON_A_CPU = 4096, 1024, 4096 * 70_000
 # Identical images make the kernel singular.
 _JITTER = 1e-3
 
@@ -60,8 +61,12 @@ def fit_ridge(
 ) -> tuple[RidgeHead, np.ndarray]:
     """Also returns scores for the training images, each from a fit without that image and the rest of its group."""
     complete = np.flatnonzero(training.truth.complete)
-    chosen = np.sort(np.random.default_rng(bench.seed).permutation(complete)[: settings.landmarks])
-    multiply = bench.multiplier(len(training) * len(chosen) * (sum(features.widths) + 3 * len(chosen)))
+    count = min(settings.landmarks or _LANDMARKS, len(complete))
+    multiply = bench.multiplier(len(training) * count * (sum(features.widths) + 3 * count))
+    if multiply is np.matmul and not settings.landmarks:
+        count = min(count, max(_FEWEST_LANDMARKS, _MOST_CELLS_ON_A_CPU // len(training)))
+    chosen = np.sort(np.random.default_rng(bench.seed).permutation(complete)[:count])
+    bench.details["landmarks"] = count
     batches = whole_group_batches(training.groups)
     bench.progress.begin("Fitting the head", 3 * len(training))
 

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtTest import QTest
+
+
+@pytest.fixture
+def user(start, ccd, project):
+    for head in ("knn", "ridge"):
+        ccd("train", project.folder, "--detector", "cedd", "--set", f"head={head}")
+    return start(project.folder)
+
+
+def lasso_left_half(canvas):
+    middle, bottom = canvas.width() // 2, canvas.height()
+    QTest.mousePress(canvas, Qt.MouseButton.RightButton, pos=QPoint(1, 1))
+    for corner in ((middle, 1), (middle, bottom - 1), (1, bottom - 1)):
+        QTest.mouseMove(canvas, QPoint(*corner))
+    QTest.mouseRelease(canvas, Qt.MouseButton.RightButton)
+
+
+def test_a_lasso_takes_only_what_is_visible_into_review(user, tmp_path):
+    user.session.change_query(split="train")
+    space = user.window.tabs.workspace("Map")
+    space.controls.method.setCurrentText("PCA")
+    user.go_to("Map")
+    user.click(space.beside_button)
+    user.settle()
+    first, second = space.panes
+    assert (first.run.currentText(), second.run.currentText()) == ("2-cedd", "1-cedd")
+    lasso_left_half(first.canvas)
+    x, training = first.points[:, 0], user.session.project.images.in_split("train")
+    middle = (x[training].min() + x[training].max()) / 2
+    assert (space.chosen == (training & (x < middle)))[np.abs(x - middle) > 0.01].all()
+    assert set(second.canvas.dots.images[-space.chosen.sum() :]) == set(np.flatnonzero(space.chosen))
+    assert space.excesses[0].inside > space.excesses[0].outside
+
+    user.will_save_as(tmp_path / "map.csv")
+    user.choose("Export the figure or coordinates…")
+    user.settle()
+    assert len((tmp_path / "map.csv").read_text().splitlines()) == 121
+    chosen = np.flatnonzero(space.chosen).tolist()
+    user.click(space.review_button)
+    assert (user.review.isVisible(), user.session.selection.tolist()) == (True, chosen)
+
+
+def test_similar_cases_are_labelled_and_alike_and_a_heat_map_comes_on_request(user):
+    user.press("S")
+    user.settle()
+    found, truth = user.review.similar.strip.images, user.session.project.truth()
+    assert truth.complete[found].all()
+    assert user.review.similar.summary.text().startswith(f"{len(found)} of the {len(found)} most similar")
+    user.press("H")
+    user.settle()
+    assert user.rows[0][0] in user.review.viewer.overlay[1]
+    user.press("Right")
+    assert user.review.viewer.overlay is None
+
+
+def test_a_list_of_faults_opens_in_review(user):
+    space = user.go_to("Data")
+    assert "120 fully labelled images" in space.statistics.summary.text()
+    assert space.sections.item(2).text() == "Duplicates (0)"
+    space.sections.setCurrentRow(3)
+    page = space.pages["label_errors"]
+    user.click(page.review_button)
+    assert user.session.selection.tolist() == [entry.images[0] for entry in page.faults.entries] != []
