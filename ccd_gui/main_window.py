@@ -55,6 +55,7 @@ class MainWindow(QMainWindow):
         session.told.connect(self.banner.tell)
         session.warned.connect(self.banner.warn)
         session.opened.connect(self._show_project)
+        session.closing.connect(self._show_welcome)
         for signal in (session.opened, session.run_changed, session.edited, session.told, session.jobs.changed):
             signal.connect(self._refresh)
         session.sheets_changed.connect(self._refresh)
@@ -65,6 +66,10 @@ class MainWindow(QMainWindow):
         self.resize(1340, 720)
         if geometry := QSettings().value("geometry"):
             self.restoreGeometry(geometry)
+
+    def _show_welcome(self) -> None:
+        self._header.hide()
+        self._pages.setCurrentIndex(0)
 
     def _show_project(self) -> None:
         self.setWindowTitle(f"{self.session.project.folder.name} – CCD")

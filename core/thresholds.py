@@ -19,6 +19,7 @@ def level_of(threshold: float) -> int:
 
 def levels_reached(scores: np.ndarray) -> np.ndarray:
     """For each float32 score, the highest level at which it is suggested."""
+    scores = np.clip(scores, 0, 1)
     nearest = np.rint(scores * np.float32(LEVELS))
     return (nearest - (scores < nearest / np.float32(LEVELS))).astype(np.uint16)
 
@@ -85,7 +86,7 @@ class Thresholds:
 
     def describe(self) -> str:
         off = sum(rule.off for rule in self.rules.values())
-        parts = {"with their own": len(self.rules) - off, "off": off}
+        parts = {"own": len(self.rules) - off, "off": off}
         return ", ".join([percent(self.overall), *(f"{count:,} {what}" for what, count in parts.items() if count)])
 
     def to_stored(self) -> list[Any]:

@@ -1,5 +1,6 @@
 """Shows what a folder holds, before a project is made of it."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,8 @@ class NewProjectDialog(QDialog):
         self._layout.setSpacing(10)
         for widget in (heading, self.summary, self.tables):
             self._layout.addWidget(widget)
-        self._layout.addLayout(row(self.preview_button, button("Choose label files…", self._choose_label_files), None))
+        others = button("Choose label files…", self._choose_label_files), button("Use no labels", self._use_no_labels)
+        self._layout.addLayout(row(self.preview_button, *others, None))
         self._layout.addWidget(self.notes)
         self._layout.addWidget(self.problem)
         self._layout.addLayout(row(label("Keep the project in"), self.place, button("Change…", self._choose_place)))
@@ -99,7 +101,9 @@ class NewProjectDialog(QDialog):
 
     def _present(self, survey: dict[str, Any]) -> None:
         if "problem" in survey:
-            self._show_problem(f"{survey['problem']} You can also correct how it is read, or leave it out.")
+            self._show_problem(
+                f"{survey['problem'].replace(f'{self.source}{os.sep}', '')} Or choose Preview or correct."
+            )
             paths = dict.fromkeys([*map(str, self.choice.files or ()), *survey["files"]])
             self._list(
                 [{"path": path, "kind": "", "used": False, "rows": 0, "remark": ""} for path in paths],
@@ -128,6 +132,7 @@ class NewProjectDialog(QDialog):
         self.tables.addTopLevelItems(items := [self._item(table) for table in tables])
         for column in range(2):
             self.tables.resizeColumnToContents(column)
+        self.tables.setColumnWidth(0, self.tables.columnWidth(0) + 24)  # the style's tick box is wider than Qt reckons
         for item, table in reversed(list(zip(items, tables, strict=True))):
             if table["kind"] == "labels" or table["path"] in problem:
                 self.tables.setCurrentItem(item)
@@ -162,6 +167,10 @@ class NewProjectDialog(QDialog):
         items = (self.tables.topLevelItem(at) for at in range(self.tables.topLevelItemCount()))
         ticked = [Path(i.data(0, _PATH)) for i in items if i and i.checkState(0) == Qt.CheckState.Checked]
         self.choice = replace(self.choice, files=ticked)
+        self._look()
+
+    def _use_no_labels(self) -> None:
+        self.choice = LabelChoice([])
         self._look()
 
     def _choose_label_files(self) -> None:

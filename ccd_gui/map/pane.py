@@ -68,7 +68,8 @@ class MapPane(QWidget):
     def load(self, settings: UmapSettings | None, afresh: bool = False) -> None:
         record = self._records[self.run.currentIndex()]
         self.source, self.settings = source_of(record), settings
-        wanted = self.source.identity, settings, self._session.project.images
+        project = self._session.project
+        wanted = self.source.identity, settings, len(project.images), project.images.problems, project.changed_images()
 
         def read_facts(project: Project) -> Facts:
             facts = Facts.of(project, project.runs.load(record.run) if record else None)

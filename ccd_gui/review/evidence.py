@@ -149,9 +149,7 @@ class HeatMap:
         if self._image != self._session.current or concept is None or not self.is_possible or scan is None:
             return
         falls, title = self._falls.get(concept, np.zeros((1, 1))), self._session.project.concepts[concept].title
-        note = (
-            f"Covering the orange lowers {title}" if falls.max() > _CLEAR_FALL / 4 else f"No one place decides {title}"
-        )
+        note = f"Orange: where it finds {title}" if falls.max() > _CLEAR_FALL / 4 else f"No one place decides {title}"
         if scan.frame != scan.frames // 2:
             falls, note = np.zeros((1, 1)), f"Heat maps are of the scored frame, {scan.frames // 2 + 1}"
         colours = np.full((*falls.shape, 4), (255, 140, 0, 0), np.uint8)

@@ -15,13 +15,7 @@ from core.review import BulkEdit, Edit, Sheet, Status
 from core.splits import Split
 from core.text import counted
 
-_HINTS = {
-    "Mark unsure": "unsure",
-    "Add a concept": "add",
-    "Review by concept": "by concept",
-    "Similar cases": "similar",
-}
-_HINTS |= {"Keys": "all keys"}
+_HINTS = {"Mark unsure": "unsure", "Add a concept": "add", "Review by concept": "tiles", "Keys": "all keys"}
 
 
 class DecisionPanel(QWidget):

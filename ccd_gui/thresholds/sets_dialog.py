@@ -13,7 +13,7 @@ from core.tuning.judged import Judged
 from core.tuning.ledger import Ledger
 from core.tuning.sets import HEADINGS, compare_sets
 
-_SAMPLES = ["A name of fair length", "00.0%, 000 with their own, 0 off", "0.0000", "0.0000", "0.0000", ""]
+_SAMPLES = ["A name of fair length", "00.0%, 000 own, 00 off", "0.0000", "0.0000", "0.0000", ""]
 
 
 class SetsDialog(QDialog):

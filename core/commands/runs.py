@@ -59,7 +59,8 @@ def compare(project: ProjectFolder, first: str, second: str, as_json: AsJson = F
 
     with Project(project) as opened:
         comparison = compare_runs(opened, first, second)
-        differing = [opened.images.ids[image] for image in comparison.differing]
+        ids = opened.exported_ids(identify=False)
+        differing = [ids[image] for image in comparison.differing]
     where = f"They differ on {counted(len(differing), 'image')}" + (
         f", most on {examples(differing)}." if differing else "."
     )

@@ -98,6 +98,8 @@ def _read_score_table(table: Table) -> Matrix:
     cells: dict[tuple[int, int], float] = {}
     for row in layout.rows:
         code = clean_code(row.cell(concept_column))
+        if not (code and row.cell(id_column)):
+            raise table.error(row, "the image or the concept is missing. Fill it in or delete the row.")
         cell = (
             ids.setdefault(row.cell(id_column), len(ids)),
             concepts.setdefault(concept_key(code), (len(concepts), code))[0],
@@ -121,7 +123,10 @@ def _read_wide(table: Table, layout: Layout) -> Matrix:
         columns = [at for at, heading in enumerate(layout.headings) if heading and role_of(heading) not in beside]
     else:
         columns = list(range(max(at + 1 for row in layout.rows for at, cell in enumerate(row.cells) if cell)))
-    columns = [column for column in columns if column != id_column]
+    # A column with no number at all holds notes.
+    columns = [
+        c for c in columns if c != id_column and any(parse_number(row.cell(c)) is not None for row in layout.rows)
+    ]
     if not columns:
         raise UserError(f"{table.path} has no numbers beside its ids.")
     values = np.array([_numbers(table, row, columns) for row in layout.rows], np.float32)

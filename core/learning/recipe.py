@@ -103,6 +103,8 @@ class FinetuneSettings(NetworkSettings):
     """A Hugging Face name or a folder, of any image model that keras-hub can load."""
     size: int | None = Field(None, ge=28, le=1024)
     """The side in pixels to which images are scaled. If empty, 154 for DINOv2, and otherwise the model's own."""
+    trained_share: float = Field(1, gt=0, le=1)
+    """The share of the backbone's weights that is trained, counted from its end."""
 
 
 class AutoencoderSettings(NetworkSettings):

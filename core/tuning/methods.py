@@ -100,7 +100,7 @@ def tune(judged: Judged, current: Thresholds, groups: np.ndarray, method: Method
     if not own or total / count <= held_out + 1e-9:
         return replace(plain, remark=f"Thresholds of their own did not help the concepts held out. {plain.remark}")
     remark = (
-        f"Gave {counted(len(own), 'concept')} a threshold of its own. The global one is {percent(overall)}, and alone"
+        f"Own thresholds help {counted(len(own), 'concept')}. The global one is {percent(overall)}, and alone"
         f" reaches {held_out:.4f} held out."
     )
     return Proposal(plain.thresholds.with_rules(own), count, float(each_f1.mean()), float(total / count), remark)

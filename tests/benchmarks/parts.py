@@ -1,6 +1,6 @@
-"""CEDD's time for one image, the logistic head against scikit-learn's, and one refit of learning from review.
+"""Single parts: CEDD, the encoder, the logistic head against scikit-learn's, and one refit of learning from review.
 
-python -m tests.benchmarks.parts cedd|logistic|learning
+python -m tests.benchmarks.parts cedd|encoder|logistic|learning
 
 The last two use ROCOv2's labels under generated features: a noisy random projection of those labels.
 """
@@ -19,9 +19,11 @@ from scipy.special import expit
 from core.jobs.progress import Progress
 from core.learning.catalogue import make_recipe
 from core.learning.costs import head_epochs
+from core.learning.device import start_keras
 from core.learning.heads.dense import fit_dense
 from core.learning.lesson import Examples, Lesson
 from core.learning.live import learn
+from core.learning.recipe import DINOV2
 from core.learning.workbench import Features, Workbench
 from core.project.cache import CachedRows
 from core.scores import Scores
@@ -42,6 +44,26 @@ def cedd():
         for image in batch:
             quantised_cedd(image)
         print(f"{name}: {1000 * (time.perf_counter() - started) / len(batch):.3f} ms an image")
+
+
+def encoder():
+    """DINOv2-small's multiplications a second, beside those of one large product in the same precision."""
+    from core.learning.networks.backbones import frozen_encoder, keras
+    from core.learning.weights import find_weights
+
+    def rate(work, operations):
+        work()
+        started = time.perf_counter()
+        for _ in range(10):
+            work()
+        return 10 * operations / (time.perf_counter() - started) / 1e9
+
+    model, tokens, width = frozen_encoder(find_weights(DINOV2, Progress()), None, True)[0], 122, 384
+    batch = np.zeros((16, 154, 154, 3), np.uint8)
+    ours = rate(lambda: model.predict_on_batch(batch), 16 * 12 * (24 * width**2 * tokens + 4 * tokens**2 * width))
+    square = keras.random.normal((2048, 2048), dtype=start_keras().half or "float32")
+    peak = rate(lambda: keras.ops.matmul(square, square), 2 * 2048**3)
+    print(f"encoder {ours:.0f} GFLOP/s, one product {peak:.0f} GFLOP/s: {ours / peak:.0%}")
 
 
 def logistic():
@@ -93,4 +115,4 @@ def learning():
 
 
 if __name__ == "__main__":
-    {"cedd": cedd, "logistic": logistic, "learning": learning}[sys.argv[1]]()
+    {"cedd": cedd, "encoder": encoder, "logistic": logistic, "learning": learning}[sys.argv[1]]()

@@ -177,7 +177,9 @@ def test_suggestions_grow_from_typed_concepts_and_never_move_the_screen(
         ticks.append(len(wrong))
         user.press(*(str(at + 1) for at in wrong), "Return")
     assert ticks[:4] == [1] * 4
-    assert sum(ticks[-6:]) <= 2
+    assert 0 in ticks
+    user.settle()
+    assert (user.session.live_run.scores.values.argmax(axis=1) == kinds).mean() > 0.9
 
 
 def test_blind_reading_merging_and_settling(reader, start, tmp_path):

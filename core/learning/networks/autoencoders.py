@@ -36,7 +36,9 @@ def build_decoder(size: int) -> Any:
 def build_discriminator() -> Any:
     x = code = keras.Input((CODE_WIDTH,))
     for _ in range(3):
-        x = layers.LeakyReLU(0.2)(layers.LayerNormalization()(layers.Dense(1024)(x)))
+        # With biases of zero, layer norm would hide the code's scale, and nothing would hold that to the prior's.
+        dense = layers.Dense(1024, bias_initializer=keras.initializers.RandomNormal(stddev=0.5))
+        x = layers.LeakyReLU(0.2)(layers.LayerNormalization()(dense(x)))
     return keras.Model(code, layers.Dense(1, dtype="float32")(layers.Dropout(0.25)(x)))
 
 

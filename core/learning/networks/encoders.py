@@ -1,9 +1,11 @@
 """The networks that CCD trains, from a picture to its feature vector."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import keras
+import numpy as np
 from keras import layers, ops
 
 from core.learning import recipe
@@ -75,7 +77,7 @@ def build_encoder(settings: recipe.Trained, backbone: Weights | None, seed: int,
     with precision(settings.precision == "auto"):
         if isinstance(settings, recipe.FinetuneSettings):
             assert backbone is not None
-            return _pretrained_encoder(backbone, settings.size, pretrained)
+            return _pretrained_encoder(backbone, settings, pretrained)
         picture = keras.Input((settings.size, settings.size, 3))
         x = signed(picture)
         match settings:
@@ -94,12 +96,14 @@ def build_encoder(settings: recipe.Trained, backbone: Weights | None, seed: int,
     return Encoder(keras.Model(picture, ops.cast(x, "float32")), settings.size)
 
 
-def _pretrained_encoder(weights: Weights, size: int | None, pretrained: bool) -> Encoder:
+def _pretrained_encoder(weights: Weights, settings: recipe.FinetuneSettings, pretrained: bool) -> Encoder:
     from core.learning.networks.backbones import last_features, load_backbone
 
-    backbone, preprocessing = load_backbone(weights, size, pretrained)
-    for weight in backbone.trainable_weights:
-        weight.trainable = weight.name != "mask_token"  # it serves pretraining only, and Keras would warn of it
+    backbone, preprocessing = load_backbone(weights, settings.size, pretrained)
+    sizes = np.cumsum([math.prod(weight.shape) for weight in backbone.trainable_weights])
+    for weight, reached in zip(backbone.trainable_weights, sizes / sizes[-1], strict=True):
+        # The mask token serves pretraining only, and Keras would warn of it.
+        weight.trainable = weight.name != "mask_token" and reached > 1 - settings.trained_share
     picture = keras.Input((preprocessing.size, preprocessing.size, 3))
     features = last_features(backbone, preprocessing(picture))
     features = layers.LayerNormalization(center=False, scale=False, dtype="float32")(features)
