@@ -73,7 +73,7 @@ class Safekeeping(QObject):
                 return project.revision()
 
         def compare(found: int) -> None:
-            if known == session.revision != found and not session.jobs.running:
+            if known == session.revision != found:
                 session.refresh()
 
         if not self._watcher.is_busy:

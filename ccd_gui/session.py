@@ -59,6 +59,8 @@ class Session(Errands):
     """Some command may have become possible or impossible."""
     run_changed = Signal()
     """After anything was read again."""
+    run_replaced = Signal()
+    """Another run has become the current one."""
     sheets_changed = Signal()
     """What a sheet would show has changed by the user's own act, so the one on screen may be made anew."""
     selection_changed = Signal()
@@ -113,7 +115,7 @@ class Session(Errands):
         def take_up(loaded: _Loaded) -> None:
             self.close_project()
             self.history, self.live_run, self.identify = History(loaded.project), None, False
-            self.is_blind = self.reader in loaded.project.settings.get("blind_readers", [])
+            self.is_blind = self._reads_blind(loaded.project)
             self._adopt(loaded)
             position = self.project.settings.get("position", {})
             self.query = Query.from_stored(position.get("query", {}))
@@ -128,12 +130,14 @@ class Session(Errands):
         """Takes up what a worker or another window has written. The list and the image on screen stay."""
 
         def take_up(loaded: _Loaded) -> None:
-            had_run, count = self.run is not None, len(self.project.images)
+            earlier, count = self.run, len(self.project.images)
             self.project.close()
             self._adopt(loaded)
             self.history.project = self.project
-            if count != len(self.project.images) or had_run != (self.run is not None):
+            if count != len(self.project.images) or (earlier is None) != (self.run is None):
                 self._select(self.current, keep_anyway=True)
+            if (earlier and earlier.record.run) != (self.run and self.run.record.run):
+                self.run_replaced.emit()
             self.run_changed.emit()
             self._announce_selection()
 
@@ -155,10 +159,13 @@ class Session(Errands):
         others = [name for name in self.project.settings.get("blind_readers", []) if name != self.reader]
         store = partial(self.project.settings.update, blind_readers=others + [self.reader] * blind)
         if self.attempt(store, "That was not saved."):
-            self.is_blind = blind
             self.change_reader()
 
+    def _reads_blind(self, project: Project) -> bool:
+        return self.reader in project.settings.get("blind_readers", [])
+
     def change_reader(self) -> None:
+        self.is_blind = self._reads_blind(self.project)
         self.history = History(self.project)  # nobody undoes another's decisions, or steps back into another mode
         self._read_statuses()
         self._select(self.current, keep_anyway=True)
@@ -197,7 +204,10 @@ class Session(Errands):
             self.current_changed.emit()
 
     def findings(self, image: int) -> Findings:
-        return self.project.decisions.findings(image, self.reader, self.is_blind)
+        findings = self.project.decisions.findings(image, self.reader, self.is_blind)
+        if max([*findings.decided, *(findings.imported or ())], default=-1) >= len(self.project.concepts):
+            self.project.reload_concepts()  # another window has just added one
+        return findings
 
     def sheet(self, image: int) -> Sheet:
         run, concepts = self.shown_run, self.project.concepts
@@ -227,7 +237,7 @@ class Session(Errands):
         added: list[int] = []
 
         def add() -> None:
-            with self._own_change():
+            with self.own_change():
                 added.extend(self.project.add_concepts([Concept(text)]).tolist())
 
         if not self.attempt(add, "The concept was not saved."):
@@ -236,7 +246,7 @@ class Session(Errands):
         return added[0] if target is None else target
 
     @contextmanager
-    def _own_change(self) -> Iterator[None]:
+    def own_change(self) -> Iterator[None]:
         """Keeps `revision` in step, so that only what others change is read again."""
         was_current = self.project.revision() == self.revision
         yield
@@ -248,7 +258,7 @@ class Session(Errands):
         edits: list[AnyEdit] = []
 
         def write() -> None:
-            with self._own_change():
+            with self.own_change():
                 edits.append(step())
 
         if not self.attempt(write, "That was not saved."):
@@ -287,7 +297,7 @@ class Session(Errands):
     def _adopt(self, loaded: _Loaded) -> None:
         self.project, self.run, self.revision = loaded.project, loaded.run, loaded.revision
         self.project.reload_concepts()  # one may have been added while the rest was loading
-        self.is_open = True
+        self.is_open, self._suggestions = True, None
         self._read_statuses()
         self._gather_suggestions()
         if loaded.problem:

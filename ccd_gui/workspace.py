@@ -22,10 +22,15 @@ class Workspace(QWidget):
     def catch_up(self) -> None:
         """Reads the project again."""
 
+    def let_go(self) -> None:
+        """Drops what a menu command must no longer act on, until `catch_up`."""
+
     def outdate(self) -> None:
         self._is_outdated = not self.isVisible()
         if self.isVisible():
             self.catch_up()
+        else:
+            self.let_go()
 
     def showEvent(self, event: QShowEvent) -> None:
         if self._is_outdated:

@@ -17,7 +17,8 @@ def undecided_for(
 ) -> np.ndarray:
     """Of the mask `among`, the images with a score for the concept and no label or decision on it, strongest first."""
     marked = (truth.present + truth.absent + truth.unsure)[:, [concept]].toarray()[:, 0]
-    images = np.flatnonzero(among & ~np.isnan(scores) & ~marked & ~truth.complete & (statuses != Status.CONFIRMED))
+    is_open = ~marked & ~truth.complete & (statuses != Status.CONFIRMED)
+    images = np.flatnonzero(among & ~np.isnan(scores) & is_open[: len(scores)])  # images may have been added since
     return images[np.argsort(-scores[images], kind="stable")]
 
 

@@ -1,11 +1,12 @@
 """Runs side by side, on today's validation labels."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from core.errors import UserError
-from core.evaluation import count_hits
+from core.evaluation import count_hits, labelled_in
 from core.metrics import Metrics, bootstrap_interval, summarise
 from core.project.runs import RunRecord
 from core.project.store import Project
@@ -47,7 +48,6 @@ class Comparison:
 
 def standings(project: Project) -> list[Standing]:
     truth = project.truth()
-    validation = np.flatnonzero(truth.complete & project.images.in_split(Split.VALID))
     table = []
     for record in project.runs.records():
         try:
@@ -55,7 +55,7 @@ def standings(project: Project) -> list[Standing]:
         except UserError:
             table.append(Standing(record))
             continue
-        if len(images := validation[run.scores.covers(validation)]):
+        if len(images := labelled_in(project, run, truth, Split.VALID)):
             counts = count_hits(run, truth, images)
             table.append(Standing(record, summarise(counts, len(project.concepts)), bootstrap_interval(counts.f1())))
         else:
@@ -66,8 +66,7 @@ def standings(project: Project) -> list[Standing]:
 def compare_runs(project: Project, first: str, second: str) -> Comparison:
     """Paired: both are judged on the same images, and the interval is of their difference on each."""
     truth, runs = project.truth(), [project.runs.load(name) for name in (first, second)]
-    images = np.flatnonzero(truth.complete & project.images.in_split(Split.VALID))
-    images = images[runs[0].scores.covers(images) & runs[1].scores.covers(images)]
+    images = reduce(np.intersect1d, [labelled_in(project, run, truth, Split.VALID) for run in runs])
     if not len(images):
         raise UserError("These runs have no labelled validation image in common, so they cannot be compared.")
     gaps = count_hits(runs[0], truth, images).f1() - count_hits(runs[1], truth, images).f1()

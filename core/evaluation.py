@@ -20,7 +20,7 @@ def measure_run(run: Run, truth: Truth, images: np.ndarray) -> Metrics:
 
 
 def labelled_in(project: Project, run: Run, truth: Truth, split: Split) -> np.ndarray:
-    return run.scores.images[(truth.complete & project.images.in_split(split))[run.scores.images]]
+    return run.scores.to_judge(truth.complete & project.images.in_split(split), allow_learnt=split is Split.TRAIN)
 
 
 def validation_f1(project: Project, run: Run) -> float | None:

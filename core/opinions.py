@@ -4,7 +4,7 @@ Each reader's latest word on a concept is their opinion. An opinion replaces tho
 that remain differ, the concept is disputed, and counts as unsure until someone who sees them decides.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import NamedTuple
 
 from core.labels import State
@@ -18,32 +18,55 @@ Merges = Mapping[int, tuple[int, int]]
 
 
 class Word(NamedTuple):
-    """One row of the log. A word on WHOLE_IMAGE confirms it (present) or reopens it (undecided)."""
+    """One row of the log. A word on WHOLE_IMAGE confirms it (present) or reopens it (undecided).
+
+    `saw` has, for each other reader, the tick of their latest word that was on screen.
+    """
 
     tick: int
     reader: str
     concept: int
     state: State
-    saw: int
+    saw: Mapping[str, int]
     kind: str
     edit: int
     score: float | None
     suggested: bool
 
 
-def opinions_by_reader(words: Iterable[Word], merges: Merges) -> dict[str, dict[int, Word]]:
-    """`words` are in the order of their ticks."""
+def merged(concept: int, merges: Merges) -> int:
+    return merges.get(concept, (concept,))[0]
+
+
+def opinions_by_reader(
+    words: Iterable[Word], merges: Merges, labelled: Set[int] = frozenset()
+) -> dict[str, dict[int, Word]]:
+    """`words` are in the order of their ticks. `labelled` are the image's imported concepts, as its file gave them."""
     latest: dict[str, dict[int, Word]] = {}
     for word in words:
         latest.setdefault(word.reader, {})[word.concept] = word
     for own in latest.values():
+        unanswered = [concept for concept in labelled if merges and not _has_decided(own, concept)]
         for concept in sorted(own.keys() & merges.keys()):
             word, (target, merged_at) = own.pop(concept), merges[concept]
             rival = own.get(target)
             is_overruled = rival and rival.concept == target and rival.tick > max(merged_at, word.tick)
             if not is_overruled and (rival is None or _STRENGTH[word.state] > _STRENGTH[rival.state]):
                 own[target] = word
+        for concept in unanswered:
+            # Doubting one concept says nothing against the label of another that it was later merged with.
+            doubt = own.get(target := merged(concept, merges))
+            if doubt and doubt.state != State.PRESENT and _were_apart(doubt, concept, merges):
+                del own[target]
     return latest
+
+
+def _has_decided(own: Mapping[int, Word], concept: int) -> bool:
+    return (word := opinion_on(own, concept)) is not None and word.state != State.UNDECIDED
+
+
+def _were_apart(word: Word, concept: int, merges: Merges) -> bool:
+    return word.concept != concept and any(word.tick < merges[at][1] for at in (word.concept, concept) if at in merges)
 
 
 def opinion_on(own: Mapping[int, Word], concept: int) -> Word | None:
@@ -59,14 +82,14 @@ def opinion_on(own: Mapping[int, Word], concept: int) -> Word | None:
     return word
 
 
-def standing(words: Iterable[Word], merges: Merges) -> dict[int, list[Word]]:
+def standing(words: Iterable[Word], merges: Merges, labelled: Set[int]) -> dict[int, list[Word]]:
     """For each concept that stands decided, the opinions that remain, the latest last."""
-    readers, decided = opinions_by_reader(words, merges).values(), {}
+    readers, decided = opinions_by_reader(words, merges, labelled).values(), {}
     for concept in dict.fromkeys(concept for own in readers for concept in own):
         held = [word for own in readers if (word := opinion_on(own, concept))]
         held = [word for word in held if word.kind != "unseen"] or held
-        seen_up_to = max(word.saw for word in held)
-        remaining = sorted(word for word in held if word.tick > seen_up_to and word.state != State.UNDECIDED)
+        unseen = (word for word in held if all(word.tick > other.saw.get(word.reader, 0) for other in held))
+        remaining = sorted((word for word in unseen if word.state != State.UNDECIDED), key=lambda word: word[:2])
         if any(concept == WHOLE_IMAGE or word.concept != WHOLE_IMAGE for word in remaining):
             decided[concept] = remaining
     return decided

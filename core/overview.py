@@ -43,8 +43,14 @@ class Overview:
         return "\n".join(lines)
 
 
-def describe(project: Project) -> Overview:
-    truth, images = project.truth(), project.images
+def describe(project: Project, identify: bool = False) -> Overview:
+    truth, images, notes = project.truth(), project.images, project.settings.get("notes")
+    names = images.paths
+    if not identify and images.is_dicom.any():  # the names of an archive's files and folders often hold a patient's
+        names, notes = (
+            project.aliases(),
+            [f"{counted(len(notes), 'note')} on the import: add --identify."] * bool(notes),
+        )
     masks = {str(split): images.readable & images.in_split(split) for split in Split}
     return Overview(
         project=str(project.folder),
@@ -55,8 +61,8 @@ def describe(project: Project) -> Overview:
         labels=int(truth.present.sum(axis=1)[images.readable].sum()),
         confirmed=int((project.statuses() == Status.CONFIRMED).sum()),
         validation_held_out=project.settings.get("holds_out_validation") and bool(masks[Split.VALID].any()),
-        unreadable=[{"path": images.paths[image], "reason": reason} for image, reason in images.problems.items()],
-        notes=project.settings.get("notes"),
+        unreadable=[{"path": names[image], "reason": reason} for image, reason in images.problems.items()],
+        notes=notes,
         runs=project.runs.records(),
         current_run=project.runs.current,
     )

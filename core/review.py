@@ -35,12 +35,13 @@ class Decision:
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """One reversible step on one image. `confirmed` is None if it leaves that alone."""
+    """One reversible step on one image. `confirmed` is None if it leaves that alone. `saw` is as in Findings."""
 
     image: int
     decisions: tuple[Decision, ...] = ()
     confirmed: bool | None = None
     run: str | None = None
+    saw: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class Findings:
     disputes: Mapping[int, str] = field(default_factory=dict)
     is_stale: bool = False
     """The file changed after it was reviewed."""
+    saw: Mapping[str, int] = field(default_factory=dict)
+    """The tick of each other reader's latest word. A decision made on these findings replaces nothing later."""
+
+    def leaves_open(self, concept: int) -> bool:
+        return not self.confirmed and self.imported is None and concept not in self.decided
 
     @property
     def status(self) -> Status:
@@ -128,7 +134,9 @@ class Sheet:
         if state is self.state(concept) and concept not in self.findings.not_own:
             return None
         reopens = state is State.UNDECIDED and self.findings.confirmed
-        return Edit(self.image, (self._decision(concept, state),), False if reopens else None, self.run)
+        return Edit(
+            self.image, (self._decision(concept, state),), False if reopens else None, self.run, self.findings.saw
+        )
 
     def toggled(self, concept: int) -> State:
         return State.ABSENT if self.is_ticked(concept) else State.PRESENT
@@ -143,7 +151,7 @@ class Sheet:
             for row in self.rows
             if row not in findings.decided or row in findings.not_own
         )
-        return Edit(self.image, decisions, True, self.run)
+        return Edit(self.image, decisions, True, self.run, findings.saw)
 
     def _decision(self, concept: int, state: State) -> Decision:
         return Decision(concept, state, self.scores.get(concept), self.is_suggested(concept))

@@ -1,7 +1,7 @@
 """A detector's output."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array, vstack
@@ -28,6 +28,13 @@ class Scores:
     images: np.ndarray
     concepts: np.ndarray
     strong: csc_array | None = None
+    learnt: np.ndarray = field(default_factory=lambda: np.array([], np.int64))
+    """The images whose labels have shaped their own scores. One that is held out later cannot judge the run."""
+
+    def to_judge(self, mask: np.ndarray, allow_learnt: bool = False) -> np.ndarray:
+        """The ids of those images of the mask that have scores."""
+        images = self.images[mask[self.images]]
+        return images if allow_learnt else images[~np.isin(images, self.learnt)]
 
     def covers(self, images: np.ndarray) -> np.ndarray:
         return positions_in(self.images, images) >= 0

@@ -94,9 +94,11 @@ class ConceptsDialog(QDialog):
             (self.code, concept.code),
             (self.synonyms, "; ".join(concept.synonyms)),
         ):
-            line.setText(text)
+            if line.text() != text:  # or the cursor would jump under the fingers
+                line.setText(text)
         self.name.setPlaceholderText(concept.code)
-        self.definition.setPlainText(concept.definition)
+        if self.definition.toPlainText().strip() != concept.definition:
+            self.definition.setPlainText(concept.definition)
         self.is_umls.setChecked(concept.is_umls)
         self._fields.setEnabled(self._shown is not None)
 
@@ -110,7 +112,8 @@ class ConceptsDialog(QDialog):
         if (new := replace(Concept(*texts, self.is_umls.isChecked()), merged_into=old.merged_into)) == old:
             return
         try:
-            project.vocabulary.edit(self._shown, new)
+            with self._session.own_change():
+                project.vocabulary.edit(self._shown, new)
         except Exception as error:
             if (cause := explain(error)) is None:
                 raise

@@ -21,6 +21,7 @@ _HOW = {"single": "", "bulk": "on a page of tiles", "unseen": "accepted unseen"}
 
 def show_history(parent: QWidget, session: Session, image: int) -> None:
     rows = []
+    session.project.reload_concepts()  # another window may have added one
     for time, reader, concept, state, kind, blind, run, saw, undone in session.project.decisions.history(image):
         if reader == session.reader or not session.is_blind:
             whole = "the image", "confirmed" if state == State.PRESENT else "reopened"

@@ -62,6 +62,7 @@ class ConceptPage(QWidget):
         self.box.abandoned.connect(self.tiles.setFocus)
         self.tiles.changed.connect(self._show_state)
         session.edited.connect(self._follow_edit)
+        session.run_changed.connect(self._leave_merged_concept)
 
     @property
     def can_accept(self) -> bool:
@@ -103,7 +104,9 @@ class ConceptPage(QWidget):
         if not (self.can_accept and self._run and self.concept is not None):
             return
         page, states, check = self.tiles.page, self.tiles.states(), self._check
-        if states and not self._apply(bulk_edit(self._run, self.concept, self._scores, states)):
+        # Another window or a merge may have decided some meanwhile, and a person's decision is never overwritten.
+        still_open = {at: state for at, state in states.items() if self._session.findings(at).leaves_open(self.concept)}
+        if still_open and not self._apply(bulk_edit(self._run, self.concept, self._scores, still_open)):
             return
         self._skipped.update(set(page) - set(states))
         self._undecided = self._undecided[~np.isin(self._undecided, list(states))]
@@ -144,7 +147,6 @@ class ConceptPage(QWidget):
     def _finish_check(self, check: _Check) -> None:
         assert self._run and self.concept is not None
         self._check, errors = None, sum(state is not State.PRESENT for state in check.states.values())
-        # Another window may have decided some meanwhile, and a person's decision is never overwritten.
         project = self._session.project
         among = np.isin(np.arange(len(self._scores)), np.setdiff1d(check.population, check.sample))
         if not len(rest := undecided_for(self.concept, self._scores, project.truth(), project.statuses(), among)):
@@ -165,6 +167,15 @@ class ConceptPage(QWidget):
         self._check = None
         self._skipped.update(self.tiles.page)
         self._present()
+
+    def _leave_merged_concept(self) -> None:
+        kept = (
+            self._session.project.concepts[self.concept].merged_into
+            if self.isVisible() and self.concept is not None
+            else None
+        )
+        if kept is not None:
+            self.start(kept)
 
     def _follow_edit(self, edit: object) -> None:
         """An undo brings its page back, with its exceptions."""

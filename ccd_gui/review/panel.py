@@ -60,7 +60,7 @@ class DecisionPanel(QWidget):
         self.add_box.chosen.connect(self._add)
         self.add_box.abandoned.connect(self._leave_add_box)
         session.opened.connect(self._drop_sheet)
-        session.run_changed.connect(self._take_up_first_run)
+        session.run_changed.connect(self._take_up_changes)
         session.current_changed.connect(self._follow_current)
         self.rows.currentRowChanged.connect(self._show_definition)
         session.sheets_changed.connect(self._start_again)
@@ -136,12 +136,16 @@ class DecisionPanel(QWidget):
         self._drop_sheet()
         self._follow_current()
 
-    def _take_up_first_run(self) -> None:
+    def _take_up_changes(self) -> None:
         """Rows that may be under the reader's fingers stay as they are until the next image."""
-        if self.sheet and self.sheet.run is None and self._session.run and self.sheet.findings.status is Status.UNSEEN:
+        if not (sheet := self.sheet):
+            return
+        session = self._session
+        is_first_run = sheet.run is None and session.run and sheet.findings.status is Status.UNSEEN
+        if is_first_run or any(session.project.concepts[row].merged_into is not None for row in sheet.rows):
             self._drop_sheet()
-        elif self.sheet:
-            self.sheet.update(self._session.findings(self.sheet.image))
+        else:
+            sheet.update(session.findings(sheet.image))
 
     def _follow_current(self) -> None:
         image = self._session.current

@@ -42,7 +42,7 @@ class SetsDialog(QDialog):
         self.table.picked.connect(self._enable)
         self.table.opened.connect(self._use)
         self.finished.connect(self._comparer.stop)
-        session.run_changed.connect(self.reject)
+        session.run_replaced.connect(self.reject)
         self._compare()
 
     def _cell(self, at: int, key: int) -> str:
@@ -67,7 +67,8 @@ class SetsDialog(QDialog):
     def _save(self) -> None:
         assert self._session.run is not None
         try:
-            self._session.project.runs.save_threshold_set(self._run, self._session.run.thresholds, self.name.text())
+            with self._session.own_change():
+                self._session.project.runs.save_threshold_set(self._run, self._session.run.thresholds, self.name.text())
         except UserError as error:
             self.problem.setText(str(error))
             return

@@ -102,6 +102,11 @@ class ThresholdsWorkspace(Workspace):
             self.with_training.setEnabled(run.record.out_of_fold)
             self.session.read(self._loader, lambda project: gather(project, run, with_training), self._present)
 
+    def let_go(self) -> None:
+        self._loader.forget()
+        if self.evidence:
+            self._present("")
+
     def choose(self, concept: int | None) -> None:
         assert self.evidence is not None
         self.global_button.setChecked(concept is None)
@@ -141,6 +146,7 @@ class ThresholdsWorkspace(Workspace):
 
     def _tune(self) -> None:
         dialog = TuneDialog(self, self.session, self.editor.concept, self.with_training.isChecked())
+        self.session.run_replaced.connect(dialog.reject)
         dialog.accepted.connect(lambda: dialog.proposed and self.session.set_thresholds(dialog.proposed))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()

@@ -105,7 +105,7 @@ def fault_lists(
 def _label_errors(project: Project, truth: Truth, run: Run | None) -> FaultList:
     about, entries = "Train a detector first: its scores rank the labels.", []
     if run:
-        images = run.scores.images[truth.complete[run.scores.images]]
+        images = run.scores.to_judge(truth.complete)
         about = "The labels that the detector doubts most come first. It may be the detector that errs."
         if not run.record.out_of_fold:
             images = images[project.images.splits[images] != Split.TRAIN]

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from core.commands.console import console_progress
-from core.commands.options import AsJson, ProjectFolder, report
+from core.commands.options import AsJson, Identify, ProjectFolder, report
 from core.errors import UserError
 from core.text import counted
 
@@ -28,16 +28,16 @@ def new(
         for table in create_project(project, source, LabelChoice(labels or None), progress).tables[:_TABLES_SHOWN]:
             verdict = f"read as {table.kind}" if table.used else f"not used: {table.remark}"
             progress.notice(f"{table.path.name}: {verdict}")
-    info(project, as_json)
+    info(project, True, as_json)  # whoever makes the project has the files before them, and must find the bad ones
 
 
-def info(project: ProjectFolder, as_json: AsJson = False) -> None:
+def info(project: ProjectFolder, identify: Identify = False, as_json: AsJson = False) -> None:
     """Describe a project."""
     from core.overview import describe
     from core.project.store import Project
 
     with Project(project) as opened:
-        overview = describe(opened)
+        overview = describe(opened, identify)
     report(as_json, asdict(overview), overview.as_text())
 
 

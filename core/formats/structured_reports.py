@@ -10,9 +10,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from highdicom import sr
+from highdicom import PatientSexValues, sr
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
+from pydicom.valuerep import DA, TM
 
 from core.concepts import Concept, concept_key
 from core.errors import UserError
@@ -26,17 +27,9 @@ from core.text import counted, examples
 
 LOCAL_SCHEME = "99CCD"
 _MOST_MEANING = 64
-# A report must have these, if only empty, and anonymisers remove them.
-_COPIED = (
-    "PatientID",
-    "PatientName",
-    "PatientBirthDate",
-    "PatientSex",
-    "StudyID",
-    "StudyDate",
-    "StudyTime",
-    "AccessionNumber",
-)
+# A report must have these, if only empty. Anonymisers remove them, or leave values that the standard does not allow.
+_COPIED = ("PatientID", "PatientName", "StudyID", "AccessionNumber")
+_CHECKED = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM, "PatientSex": PatientSexValues}
 
 
 def write_reports(project: Project, folder: Path, images: np.ndarray, progress: Progress) -> tuple[int, list[str]]:
@@ -58,7 +51,11 @@ def write_reports(project: Project, folder: Path, images: np.ndarray, progress: 
             elif image in stale or not path.is_file() or file_digest(path) != digests[image]:
                 reason = "changed or gone since review"
             else:
-                reason = _write(read_header(path), found, staging / f"{aliases[image]}.dcm")
+                try:
+                    reason = _write(read_header(path), found, staging / f"{aliases[image]}.dcm")
+                except (ValueError, TypeError):  # the library's words may quote a patient's data
+                    reason = "its header breaks the standard"
+                    (staging / f"{aliases[image]}.dcm").unlink(missing_ok=True)
             if reason:
                 left_out[reason].append(project.images.ids[image])
             progress.advance()
@@ -94,6 +91,11 @@ def _write(header: Dataset, found: list[tuple[Concept, str, str]], target: Path)
         return "it lacks the UIDs to refer to it by"
     for keyword in _COPIED:
         header.setdefault(keyword, None)
+    for keyword, parse in _CHECKED.items():
+        try:
+            parse(header.get(keyword) or "missing")
+        except (ValueError, TypeError):
+            setattr(header, keyword, None)
     source = sr.SourceImageForMeasurementGroup(header.SOPClassUID, header.SOPInstanceUID)
     groups = [
         sr.MeasurementsAndQualitativeEvaluations(

@@ -20,7 +20,7 @@ MOST_INFLATED_BYTES = 1_000_000_000
 _PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 # What anonymisers write for everyone. Taken for one patient, it would leave nobody to hold out.
 _NOBODY = re.compile(
-    r"(anon(ym\w*)?|unknown|none|null|n/?a|removed|patient_?(id|name)?|de-?identified|[0x]*|\W)*", re.I
+    r"(anon(ym\w*+)?|unknown|none|null|n/?a|removed|patient_?(id|name)?|de-?identified|[0x]|\W)*", re.I
 )
 _SIGMOID = tuple((255 / (1 + np.exp(-np.linspace(-8, 8, 2048)))).tolist())
 

@@ -29,6 +29,7 @@ class FoundImage:
     study: str | None
     labels: set[str] | None = None
     listed_at: int | None = None
+    is_split_given: bool = False
 
 
 @dataclass
@@ -88,7 +89,8 @@ def survey_folder(
         for concept in table.names:
             survey.concepts[concept_key(concept.code)] = concept
     for image in images:
-        image.split = image.split or split_in_id(stem(image.path)) or Split.TRAIN
+        given = image.split or split_in_id(stem(image.path))
+        image.split, image.is_split_given = given or Split.TRAIN, given is not None
     if not labelled_by:
         survey.notes.append("No labels were found. Confirm some images in Review, and then train on those.")
     return survey

@@ -14,6 +14,7 @@ from core.jobs.progress import Progress
 from core.project.backups import back_up
 from core.project.database import transaction
 from core.project.store import Project, source_settings
+from core.splits import Split
 from core.text import counted
 
 
@@ -85,13 +86,22 @@ def rescan(project: Project, progress: Progress, new_source: Path | None = None)
         project.database.executemany("UPDATE images SET path = ? WHERE id = ?", [(p, at) for at, p in moved.items()])
         project.update_file_states({at: state for at, state in now.items() if state.differs_from(earlier[at])})
         if survey:
-            images = [image for image in survey.images if image.path in new]
-            ids = add_images(project, images, [files[image.path] for image in images])
-            set_labels(project, survey, dict(zip(ids, images, strict=True)))
+            _add_new(project, survey, {path: files[path] for path in new})
     project.reload()
     changed = sum(bool(old.digest and now[at].digest not in (None, old.digest)) for at, old in enumerate(earlier))
     counts = len(places), len(new), len(moved.keys() & places.keys()), changed
     return Update(*counts, len(project.changed_since_review()), len(paths) - len(places))
+
+
+def _add_new(project: Project, survey: Survey, files: dict[str, FileState]) -> None:
+    found = [image for image in survey.images if image.path in files]
+    images = dict(zip(add_images(project, found, [files[image.path] for image in found]), found, strict=True))
+    set_labels(project, survey, images)
+    project.reload()
+    is_ours = project.settings.get("holds_out_validation")
+    project.follow_validation_groups(
+        [at for at, image in images.items() if image.split is Split.TRAIN and (is_ours or not image.is_split_given)]
+    )
 
 
 def _match_by_content(paths: list[str], earlier: list[FileState], files: dict[str, FileState]) -> dict[int, str]:

@@ -30,16 +30,14 @@ def add_images(project: Project, images: Sequence[FoundImage], files: Sequence[F
 def set_labels(project: Project, survey: Survey, images: Mapping[int, FoundImage]) -> int:
     """Replaces the imported labels of those images that have a row, and returns how many do. No decision is touched."""
     keys, database = sorted(survey.concepts), project.database
-    merges = project.decisions.merges()
-    ids = {
-        key: merges.get(at, (at,))[0]
-        for key, at in zip(keys, project.vocabulary.add([survey.concepts[key] for key in keys]), strict=True)
-    }
+    ids = dict(zip(keys, project.vocabulary.add([survey.concepts[key] for key in keys]), strict=True))
     labelled = {at: image.labels for at, image in images.items() if image.labels is not None}
     for statement in ("DELETE FROM labels WHERE image = ?", "UPDATE images SET has_label_row = 1 WHERE id = ?"):
         database.executemany(statement, ((at,) for at in labelled))
     cells = ((at, ids[key]) for at, labels in labelled.items() for key in labels)
     database.executemany("INSERT OR IGNORE INTO labels VALUES (?, ?)", cells)
+    if project.decisions.merges():
+        project.decisions.settle(labelled)
     database.executemany(
         "DELETE FROM unmatched WHERE file = ?", [(table.path.name,) for table in survey.tables if table.used]
     )

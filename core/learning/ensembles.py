@@ -50,13 +50,17 @@ def combine_runs(project: Project, recipe: EnsembleRecipe, bench: Workbench, fol
 
     out_of_fold = all(run.record.out_of_fold for run in runs)
     training_images = max(run.record.training_images for run in runs)
-    return Product(recipe.model_dump(), images, concepts, score, out_of_fold, training_images)
+    return Product(recipe.model_dump(), images, concepts, score, out_of_fold, training_images, learnt=_learnt(runs))
+
+
+def _learnt(runs: list[Run]) -> np.ndarray:
+    return reduce(np.union1d, [run.scores.learnt for run in runs])
 
 
 def _fitted_weights(project: Project, runs: list[Run], images: np.ndarray) -> np.ndarray:
     """Non-negative least squares, which has far less room to flatter the validation F1 than a search on it has."""
     truth = project.truth()
-    judged = images[(truth.complete & project.images.in_split(Split.VALID))[images]]
+    judged = np.setdiff1d(images[(truth.complete & project.images.in_split(Split.VALID))[images]], _learnt(runs))
     concepts = reduce(np.union1d, [run.scores.concepts for run in runs])
     gram, moments = 1e-6 * np.eye(len(runs)), np.zeros(len(runs))
     for block in in_blocks(judged, 256):

@@ -16,7 +16,16 @@ from core.evaluation import validation_f1
 from core.jobs.progress import Progress
 from core.labels import Truth
 from core.learning.workbench import Workbench
-from core.project.runs import FREQUENCIES, IN_USE, RECONSTRUCTIONS, RunRecord, open_run, write_record, write_scores
+from core.project.runs import (
+    FREQUENCIES,
+    IN_USE,
+    LEARNT,
+    RECONSTRUCTIONS,
+    RunRecord,
+    open_run,
+    write_record,
+    write_scores,
+)
 from core.project.store import Project
 from core.scores import Scores
 from core.text import counted
@@ -40,6 +49,7 @@ class Product:
     training_images: int = 0
     frequencies: np.ndarray | None = None
     thresholds: Thresholds | None = None
+    learnt: np.ndarray | None = None
 
 
 def make_run(
@@ -123,7 +133,11 @@ def _write_scores(product: Product, folder: Path, progress: Progress) -> Scores:
             yield product.score(images)[:, order]
             progress.advance(len(images))
 
-    return write_scores(folder, product.images, product.concepts[order], blocks())
+    scores = write_scores(folder, product.images, product.concepts[order], blocks())
+    if product.learnt is None:
+        return scores
+    np.save(folder / LEARNT, product.learnt)
+    return replace(scores, learnt=product.learnt)
 
 
 def _versions() -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Scores for images that were added or changed after a run was made."""
 
 import shutil
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -52,7 +53,8 @@ def score_new_images(project: Project, progress: Progress) -> RunRecord | None:
             return values
 
         images, facts = np.union1d(run.scores.images, fresh), (record.out_of_fold, record.training_images)
-        return Product(record.recipe, images, run.scores.concepts, score, *facts, run.frequencies, run.thresholds)
+        product = Product(record.recipe, images, run.scores.concepts, score, *facts, run.frequencies, run.thresholds)
+        return replace(product, learnt=run.scores.learnt)
 
     made = make_run(project, record.detector, 0, progress, produce)
     for name, thresholds in project.runs.threshold_sets(record.run).items():

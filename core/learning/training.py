@@ -37,6 +37,7 @@ def train(project: Project, recipe: AnyRecipe, progress: Progress) -> RunRecord:
             out_of_fold,
             int(np.isin(lesson.training.images, images).sum()),
             detector.frequencies,
+            learnt=None if out_of_fold else lesson.training.images,
         )
 
     return make_run(project, recipe.name, recipe.seed, progress, produce)

@@ -5,11 +5,12 @@ import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
 from core.labels import State
-from core.opinions import WHOLE_IMAGE, Merges, Word, is_disputed, outcome, standing
+from core.opinions import WHOLE_IMAGE, Merges, Word, is_disputed, merged, outcome, standing
 from core.project.database import next_tick, now, transaction
 from core.review import BulkEdit, Edit, Findings, Status
 
@@ -28,9 +29,7 @@ class DecisionLog:
             )
             rows: list[tuple] = []
             for part in parts:
-                # Tiles show no decisions, so only a single image in open review has others' in view.
-                words = self._words_on(part.image) if kind == "single" and not blind else []
-                saw = max((word.tick for word in words if word.reader != reader), default=0)
+                saw = json.dumps(part.saw) if part.saw else None
                 rows += [(part.image, number, d.concept, d.state, d.score, d.suggested, saw) for d in part.decisions]
                 if part.confirmed is not None:
                     state = State.PRESENT if part.confirmed else State.UNDECIDED
@@ -51,9 +50,9 @@ class DecisionLog:
         chosen, merges = sorted(set(images)), self.merges()
         rows = []
         for image, words in self.words(chosen):
-            for concept, remaining in standing(words, merges).items():
+            for concept, remaining in standing(words, merges, self._labelled(image) if merges else set()).items():
                 last = remaining[-1]
-                seen = last.score, last.suggested, last.saw
+                seen = last.score, last.suggested, bool(last.saw)
                 rows.append((image, concept, outcome(remaining), last.edit, *seen, is_disputed(remaining)))
         self._database.execute(
             "DELETE FROM standing WHERE image IN (SELECT value FROM json_each(?))", (json.dumps(chosen),)
@@ -68,19 +67,25 @@ class DecisionLog:
         """The log of these images, or of all, without what was undone."""
         where = "" if images is None else "AND image IN (SELECT value FROM json_each(:images))"
         rows = self._database.execute(
-            "SELECT image, tick, reader, concept, state, saw, kind, edit, score, suggested FROM decisions"
+            "SELECT image, saw, tick, reader, concept, state, kind, edit, score, suggested FROM decisions"
             f" JOIN edits ON id = edit WHERE undos % 2 = 0 {where} ORDER BY image, tick, uid",
             {"images": json.dumps(images)},
         ).fetchall()
-        return ((image, [Word(*row[1:]) for row in own]) for image, own in groupby(rows, lambda row: row[0]))
+        return ((image, [_word(*row[1:]) for row in own]) for image, own in groupby(rows, lambda row: row[0]))
 
     def _words_on(self, image: int) -> list[Word]:
         return next(self.words([image]), (image, []))[1]
 
+    def _labelled(self, image: int) -> set[int]:
+        return {
+            concept for (concept,) in self._database.execute("SELECT concept FROM labels WHERE image = ?", (image,))
+        }
+
     def findings(self, image: int, reader: str | None = None, blind: bool = False) -> Findings:
         """As this reader sees them. A blind one sees only their own, and no imported labels."""
         words = [word for word in self._words_on(image) if not blind or word.reader == reader]
-        decided = standing(words, self.merges())
+        merges, labelled = self.merges(), set() if blind else self._labelled(image)
+        decided = standing(words, merges, labelled)
         others = {c for c, held in decided.items() if is_disputed(held) or not any(_is_own(w, reader) for w in held)}
         disputes = {
             concept: ", ".join(f"{word.reader} {word.state}" for word in held)
@@ -91,16 +96,13 @@ class DecisionLog:
         ((has_row, changed_at),) = self._database.execute(
             "SELECT has_label_row, changed_at FROM images WHERE id = ?", (image,)
         )
-        imported = {
-            concept for (concept,) in self._database.execute("SELECT concept FROM labels WHERE image = ?", (image,))
-        }
+        imported = {merged(concept, merges) for concept in labelled} if has_row and not blind else None
         is_stale = bool(changed_at and words and words[0].tick < changed_at) and not any(
             w.tick > changed_at for w in confirmations
         )
         states = {concept: outcome(held) for concept, held in decided.items()}
-        return Findings(
-            imported if has_row and not blind else None, states, bool(confirmations), others, disputes, is_stale
-        )
+        saw = {word.reader: word.tick for word in words if reader not in (None, word.reader)}
+        return Findings(imported, states, bool(confirmations), others, disputes, is_stale, saw)
 
     def cells(self, state: State) -> np.ndarray:
         """(image, concept) pairs."""
@@ -128,7 +130,7 @@ class DecisionLog:
     def history(self, image: int) -> list[tuple]:
         """(time, reader, concept, state, kind, blind, run, saw others, undone) for all that was ever said of it."""
         return self._database.execute(
-            "SELECT made_at, reader, concept, state, kind, blind, run, saw > 0, undos % 2 FROM decisions"
+            "SELECT made_at, reader, concept, state, kind, blind, run, saw IS NOT NULL, undos % 2 FROM decisions"
             " JOIN edits ON id = edit WHERE image = ? ORDER BY tick, concept = -1, concept",
             (image,),
         ).fetchall()
@@ -141,15 +143,21 @@ class DecisionLog:
         return self._database.execute(
             """
             SELECT image, concept, state, IIF(disputed, 'disputed', IIF(kind = 'single', 'decision', kind)), reader,
-                made_at, run, score, suggested, blind, saw > 0
+                made_at, run, score, suggested, blind, saw_others
             FROM standing JOIN edits ON id = edit
             UNION ALL
-            SELECT image, concept, 'present', 'imported', NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM labels
+            SELECT DISTINCT image, IFNULL(merged_into, id), 'present', 'imported',
+                NULL, NULL, NULL, NULL, NULL, NULL, NULL
+            FROM labels JOIN concepts ON id = concept
             WHERE image IN (SELECT image FROM standing EXCEPT SELECT image FROM standing WHERE concept = -1)
-            AND NOT EXISTS (SELECT 1 FROM standing WHERE image = labels.image AND concept = labels.concept)
+            AND NOT EXISTS (SELECT 1 FROM standing WHERE image = labels.image AND concept = IFNULL(merged_into, id))
             ORDER BY image, concept
             """
         ).fetchall()
+
+
+def _word(saw: str | None, tick: int, reader: str, concept: int, state: State, *rest: Any) -> Word:
+    return Word(tick, reader, concept, state, json.loads(saw) if saw else {}, *rest)
 
 
 def _is_own(word: Word, reader: str | None) -> bool:

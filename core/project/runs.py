@@ -26,6 +26,7 @@ IN_USE = ""
 LIVE_RUN = "live"
 DETECTOR_FOLDER = "detector"
 FREQUENCIES = "frequencies.npy"
+LEARNT = "learnt.npy"
 RECONSTRUCTIONS = "reconstructions.png"
 _RECORD = "record.json"
 _STRONG_FILES = ("strong-scores.npy", "strong-rows.npy", "strong-starts.npy")
@@ -82,10 +83,14 @@ def open_run(folder: Path, record: RunRecord, thresholds: Thresholds) -> Run:
         frequencies = np.load(folder / FREQUENCIES) if (folder / FREQUENCIES).exists() else None
         parts = tuple(np.load(folder / name, mmap_mode="r") for name in _STRONG_FILES if (folder / name).exists())
         strong = csc_array(parts, values.shape) if len(parts) == len(_STRONG_FILES) else None
+        learnt = np.load(folder / LEARNT) if (folder / LEARNT).exists() else np.array([], np.int64)
     except (OSError, ValueError, EOFError) as error:
         raise UserError(f"The files of run {record.run} are missing or damaged. Train again.") from error
     return Run(
-        record, Scores(np.asarray(values), np.array(images), np.array(concepts), strong), thresholds, frequencies
+        record,
+        Scores(np.asarray(values), np.array(images), np.array(concepts), strong, learnt),
+        thresholds,
+        frequencies,
     )
 
 

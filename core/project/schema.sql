@@ -48,7 +48,7 @@ CREATE TABLE unmatched (
     name TEXT NOT NULL
 );
 
--- Imported labels. Reviewing never changes them.
+-- Imported labels, as their files gave them. Neither reviewing nor merging concepts changes them.
 CREATE TABLE labels (
     image INTEGER NOT NULL REFERENCES images,
     concept INTEGER NOT NULL REFERENCES concepts,
@@ -89,7 +89,7 @@ CREATE TABLE decisions (
     state TEXT NOT NULL CHECK (state IN ('present', 'absent', 'unsure', 'undecided')),
     score REAL,
     suggested INTEGER NOT NULL,
-    saw INTEGER NOT NULL,  -- the tick of the latest edit by others that was visible on this image, or 0
+    saw TEXT,  -- JSON: by other reader, the tick of their latest edit that was visible on this image. NULL if none was
     PRIMARY KEY (image, edit, concept)
 ) WITHOUT ROWID;
 CREATE INDEX decisions_by_edit ON decisions (edit);
@@ -102,7 +102,7 @@ CREATE TABLE standing (
     edit INTEGER NOT NULL,
     score REAL,
     suggested INTEGER NOT NULL,
-    saw INTEGER NOT NULL,
+    saw_others INTEGER NOT NULL,
     disputed INTEGER NOT NULL,
     PRIMARY KEY (image, concept)
 ) WITHOUT ROWID;

@@ -120,6 +120,8 @@ class Project:
         splits = np.array(list(Split), "U5")[bits & 3]
         self.images = ImageTable(json.loads(paths), splits, bits & 4 > 0, bits & 8 > 0, problems)
         cells = np.column_stack(np.divmod(np.fromstring(labels or "", np.int64, sep=","), 1 << 16))
+        kept = [at if each.merged_into is None else each.merged_into for at, each in enumerate(self.concepts)]
+        cells[:, 1] = np.array(kept, np.int64)[cells[:, 1]]
         self._imported = cell_matrix(cells, (len(self.images), len(self.concepts)))
         self._commonest: list[int] = []
         vars(self).pop("source", None)
@@ -252,8 +254,16 @@ class Project:
         if not self.settings.get("holds_out_validation"):
             return 0
         moving = hold_out(self.images.splits, self.truth().complete & self.images.readable, self.groups())
-        if len(moving):
-            with transaction(self.database):
-                self.database.executemany("UPDATE images SET split = 'valid' WHERE id = ?", moving[:, None].tolist())
-            self.reload()
+        self._move_to_validation(moving)
         return len(moving)
+
+    def follow_validation_groups(self, images: Sequence[int]) -> None:
+        """Those of these training images whose patient, study or content is in the validation split join it."""
+        groups, chosen = self.groups(), np.array(images, np.int64)
+        self._move_to_validation(chosen[np.isin(groups[chosen], groups[self.images.in_split(Split.VALID)])])
+
+    def _move_to_validation(self, images: np.ndarray) -> None:
+        if len(images):
+            with transaction(self.database):
+                self.database.executemany("UPDATE images SET split = 'valid' WHERE id = ?", images[:, None].tolist())
+            self.reload()

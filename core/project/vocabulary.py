@@ -89,8 +89,7 @@ class Vocabulary:
             execute(
                 "UPDATE concepts SET merged_into = :kept, merged_at = :tick WHERE :old IN (id, merged_into)", values
             )
-            execute("UPDATE OR REPLACE labels SET concept = :kept WHERE concept = :old", values)
             synonyms = (*kept.synonyms, old.title, old.code, *old.synonyms)
             self.edit(target, Concept(kept.code, kept.name, synonyms, kept.definition or old.definition, kept.is_umls))
-            query = "SELECT image FROM decisions WHERE concept IN (SELECT id FROM concepts WHERE merged_into = :kept)"
+            query = "SELECT image FROM decisions JOIN concepts ON id = concept WHERE :kept IN (id, merged_into)"
             DecisionLog(self._database).settle(image for (image,) in execute(query, values))

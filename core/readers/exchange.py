@@ -1,5 +1,6 @@
 """The log of decisions as a file, and merging such a file in. It names images only by alias and content."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +32,7 @@ class _Edit(BaseModel):
     kind: Literal["single", "bulk", "unseen"]
     blind: bool
     undos: Count
-    decisions: list[tuple[int, int, State, float | None, bool, Count]]
+    decisions: list[tuple[int, int, State, float | None, bool, dict[str, Count]]]
     """(image, concept, state, score, suggested, saw)."""
 
 
@@ -72,8 +73,8 @@ def _read_log(project: Project) -> _Log:
             number: dict(zip(fields, values, strict=True), decisions=[])
             for number, *values in execute(f"SELECT id, {', '.join(fields)} FROM edits")
         }
-        for number, *values in execute("SELECT edit, image, concept, state, score, suggested, saw FROM decisions"):
-            edits[number]["decisions"].append(values)
+        for number, saw, *values in execute("SELECT edit, saw, image, concept, state, score, suggested FROM decisions"):
+            edits[number]["decisions"].append([*values, json.loads(saw or "{}")])
         images = execute("SELECT id, alias, digest FROM images WHERE id IN (SELECT image FROM decisions)").fetchall()
         used = execute("SELECT id, code, name FROM concepts WHERE id IN (SELECT concept FROM decisions)")
         concepts: dict[int, tuple[str, str, list[str]]] = {at: (code, name, []) for at, code, name in used}
@@ -110,7 +111,9 @@ def _load(path: Path) -> _Log:
     is_whole = all(
         image in log.images and (concept == WHOLE_IMAGE or concept in log.concepts) for image, concept in cells
     )
-    if not is_whole or any(row[5] >= edit.tick for edit in log.edits for row in edit.decisions):
+    if not is_whole or any(
+        tick >= edit.tick for edit in log.edits for row in edit.decisions for tick in row[5].values()
+    ):
         raise UserError(f"{path} is damaged. Export it again.")
     return log
 
@@ -148,7 +151,9 @@ def merge_decisions(project: Project, path: Path) -> Merged:
             )
             ((number,),) = execute("SELECT id FROM edits WHERE uid = :uid", values)
             rows: list[tuple[Any, ...]] = [
-                (images[at], number, concepts[concept], *rest) for at, concept, *rest in edit.decisions if at in images
+                (images[at], number, concepts[concept], *rest, json.dumps(saw) if saw else None)
+                for at, concept, *rest, saw in edit.decisions
+                if at in images
             ]
             project.database.executemany("INSERT OR IGNORE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
             if project.database.total_changes > before:

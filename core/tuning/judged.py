@@ -24,7 +24,7 @@ def judging_images(scores: Scores, truth: Truth, splits: np.ndarray, with_traini
     room = min(MOST_IMAGES, MOST_CELLS // len(scores.concepts))
     chosen = []
     for split in [Split.VALID, Split.TRAIN][: 1 + with_training]:
-        images = scores.images[(truth.complete & (splits == split))[scores.images]]
+        images = scores.to_judge(truth.complete & (splits == split), allow_learnt=split is Split.TRAIN)
         chosen.append(images[np.linspace(0, len(images), min(len(images), room), endpoint=False).astype(int)])
         room -= len(chosen[-1])
     return np.sort(np.concatenate(chosen))

@@ -92,3 +92,45 @@ def test_no_other_export_names_a_patient_unless_asked(ccd, archive, tmp_path):
     assert archive.aliases() == before
     ccd("export", folder, out / "named", "--identify")
     assert PRIVATE[0] in (out / "named").read_text()
+
+
+def test_a_new_image_of_a_held_out_patient_is_held_out_too(ccd, archive):
+    for patient in range(8):
+        write_ct(archive.source / f"later-{patient}", 100 + patient, PatientID=f"{PRIVATE[1]}-{patient}")
+    ccd("rescan", archive.folder)
+    archive.reload()
+    assert archive.images.splits[24:].tolist() == archive.images.splits[:24:3].tolist()
+
+
+def test_info_names_no_patient_unless_asked(ccd, archive):
+    write_ct(archive.source / FOLDER / "cut.dcm", 99)
+    (archive.source / FOLDER / "cut.dcm").write_bytes(archive.image_path(0).read_bytes()[:-900])
+    ccd("rescan", archive.folder)
+    told = ccd("info", archive.folder)
+    assert len(told["unreadable"]) == 1 and not any(text in str(told) for text in PRIVATE)
+    assert ccd("info", archive.folder, "--identify")["unreadable"][0]["path"] == f"{FOLDER}/cut.dcm"
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value for VR")
+def test_a_report_leaves_out_header_values_that_the_standard_forbids(ccd, tmp_path):
+    odd = {"PatientSex": "U", "PatientBirthDate": "00000000", "StudyTime": "25:61:00", "StudyDate": "20200102"}
+    write_ct(tmp_path / "source" / "a", 0, **odd)
+    ccd("new", tmp_path / "project", tmp_path / "source")
+    with Project(tmp_path / "project") as project:
+        project.add_concepts([Concept("cyst")])
+        project.decisions.record(Edit(0, (Decision(0, State.PRESENT),)), "reader")
+    ccd("export", project.folder, tmp_path / "sr", "--format", "dicom-sr")
+    report = dcmread(next((tmp_path / "sr").iterdir()))
+    assert [str(report.get(keyword) or "") for keyword in odd] == ["", "", "", "20200102"]
+
+
+def test_a_long_placeholder_id_is_read_at_once(ccd, tmp_path):
+    write_ct(tmp_path / "source" / "a", 0, PatientID="0" * 60 + "7")
+    assert ccd("new", tmp_path / "project", tmp_path / "source")["unreadable"] == []
+
+
+def test_a_run_is_never_judged_by_images_that_it_has_learnt(ccd, archive):
+    ccd("train", archive.folder, "--detector", "cedd", "--set", "epochs=2")
+    before = ccd("evaluate", archive.folder)
+    archive.database.execute("UPDATE images SET split = 'valid' WHERE id < 12")
+    assert ccd("evaluate", archive.folder) == before

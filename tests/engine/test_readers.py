@@ -67,7 +67,8 @@ class TwoCopies(RuleBasedStateMachine):
         how=st.sampled_from(["open", "blind", "bulk"]),
     )
     def decide(self, side, image, concept, state, how):
-        edit = said(image, concept, state)
+        saw = self.projects[side].decisions.findings(image, f"reader {side}").saw if how == "open" else {}
+        edit = Edit(image, (Decision(concept, state),), saw=saw)
         self.histories[side].apply(BulkEdit((edit,)) if how == "bulk" else edit, f"reader {side}", blind=how == "blind")
         seen = max((at for at in self.live(side, image) if self.edits[at][0] != side), default=-1)
         self.known[side][len(self.edits)] = 0
@@ -208,6 +209,33 @@ def test_merging_concepts_loses_no_finding_and_old_codes_still_arrive(ccd, tmp_p
         assert project.runs.load().thresholds.rule(2).off
         project.decisions.record(said(4, 1, State.ABSENT), "first")
         assert project.decisions.findings(4).decided == {1: State.ABSENT}
+
+
+def test_a_decision_replaces_only_what_was_on_screen(tmp_path):
+    with make_project(tmp_path, IMAGES, LABELS) as project:
+        log = project.decisions
+        with Project(shutil.copytree(project.folder, tmp_path / "copy")) as copy:
+            copy.decisions.record(said(4, 0, State.PRESENT), "away")
+        log.record(said(4, 0, State.ABSENT), "near")
+        sheet = Sheet(4, log.findings(4, "me"), {}, Thresholds(500), None)
+        log.record(said(4, 1, State.PRESENT), "near")
+        log.record(sheet.confirm(), "me")
+        merge_decisions(project, tmp_path / "copy")
+        assert log.findings(4).disputes == {0: "away present, me absent", 1: "near present, me absent"}
+
+
+@pytest.mark.parametrize(("old", "kept"), [(0, 2), (2, 0)])
+def test_rejecting_one_concept_does_not_reject_the_label_that_it_is_merged_with(tmp_path, old, kept):
+    with make_project(tmp_path, IMAGES, LABELS) as project:
+        for image, concept in ((2, 2), (3, 0)):  # both are labelled with concept 0
+            project.decisions.record(said(image, concept, State.ABSENT), "first")
+        project.merge_concepts(old, kept)
+        for _ in range(2):
+            assert project.truth().present[:, [kept]].nonzero()[0].tolist() == [0, 1, 2]
+            assert project.decisions.findings(2).imported == {kept}
+            import_labels(project, LabelChoice(), Progress())
+        project.decisions.record(said(2, kept, State.ABSENT), "first")
+        assert project.truth().present[:, [kept]].nonzero()[0].tolist() == [0, 1]
 
 
 def test_umls_gives_names_and_synonyms_and_keeps_the_house_name(ccd, tmp_path):

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QInputDialog
 from ccd_gui.dialogs.concepts import ConceptsDialog
 from ccd_gui.dialogs.keys import KeysDialog
 from ccd_gui.dialogs.readers import AgreementDialog
+from core.concepts import Concept
 from core.imaging.scan import CT_PRESETS
 from core.labels import State
 from core.project.store import Project
@@ -205,3 +206,38 @@ def test_blind_reading_merging_and_settling(reader, start, tmp_path):
     assert (user.session.selection.tolist(), user.rows[1]) == ([0], ("mass", "unsure", False))
     user.press("2")
     assert user.session.project.decisions.disputed() == []
+
+
+def test_blind_reading_follows_the_reader(reader):
+    first = reader.session.reader
+    reader.choose("Blind reading")
+    for name, is_blind in (("another", False), (first, True)):
+        QSettings().setValue("reader", name)
+        reader.session.change_reader()
+        assert (reader.session.is_blind, any(view.score for view in reader.panel.rows.views)) == (
+            is_blind,
+            not is_blind,
+        )
+
+
+def test_a_rejection_outlasts_merging_its_concept(reader):
+    reader.press("1", "2")
+    reader.session.change_project("Merging", "merge_concepts", concept=1, target=2)
+    reader.wait(lambda: "cyst" not in [name for name, *_ in reader.rows])
+    reader.press("Return")
+    assert reader.session.project.truth().present[[0]].sum() == 0
+
+
+def test_a_concept_added_in_another_window_shows_at_once(reader):
+    with Project(reader.session.project.folder) as other:
+        other.add_concepts([Concept("new")])
+        other.decisions.record(Edit(1, (Decision(4, State.PRESENT),)), "other")
+    reader.press("Right")
+    assert reader.rows[-1] == ("new", "present", True)
+
+
+def test_a_page_of_tiles_keeps_what_was_decided_meanwhile(tiles):
+    with Project(tiles.session.project.folder) as other:
+        other.decisions.record(Edit(1, (Decision(0, State.ABSENT),)), tiles.session.reader)
+        tiles.press("Return")
+        assert [other.decisions.findings(image).decided[0] for image in range(3)] == ["present", "absent", "present"]

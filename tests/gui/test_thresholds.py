@@ -75,3 +75,14 @@ def test_tuning_waits_for_apply_and_a_saved_set_comes_back(user, project):
     sets.table.selectRow(1)
     user.click(sets.use_button)
     assert project.runs.load().thresholds == mine
+
+
+def test_a_hidden_workspace_cannot_write_an_older_runs_thresholds(user, project):
+    user.press("Left")
+    user.go_to("Review")
+    add_noisy_run(project)
+    user.session.refresh()
+    user.settle()
+    with pytest.raises(AssertionError):
+        user.choose("Raise the threshold")
+    assert project.runs.load().thresholds == Thresholds(500)
