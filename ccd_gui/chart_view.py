@@ -81,7 +81,7 @@ class Plot(pg.PlotWidget):
             axis.enableAutoSIPrefix(False)
         self.plotItem.getAxis("left").setWidth(58)
         self.plotItem.getAxis("left").logTickStrings = lambda values, *_: [
-            f"{10**value:,g}" if value == round(value) else "" for value in values
+            f"{10**value:,.0f}" if value >= 0 and round(10 ** (value % 1)) in (1, 3) else "" for value in values
         ]
 
     def draw(self, chart: Chart) -> None:

@@ -52,6 +52,7 @@ class MainWindow(QMainWindow):
         add_menus(self)
         self.tabs.workspace("Review")
 
+        session.closing.connect(self.banner.hide)
         session.told.connect(self.banner.tell)
         session.warned.connect(self.banner.warn)
         session.opened.connect(self._show_project)

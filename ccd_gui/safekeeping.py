@@ -1,11 +1,13 @@
 """Backups, the way back to one, and changes that come from outside the window."""
 
+import os
 import sqlite3
+import uuid
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QLockFile, QObject, QTimer
+from PySide6.QtCore import QDir, QLockFile, QObject, QTimer
 from PySide6.QtWidgets import QWidget
 
 from ccd_gui.background import Latest
@@ -44,11 +46,12 @@ class Safekeeping(QObject):
         project = self._session.project
         self._backups.start(_FIRST_BACKUP_AFTER_MS)
         self._looks.start()
-        self._lock = QLockFile(str(project.folder / ".window"))
+        # Inside the folder, the lock would be copied along for a second reader.
+        self._lock = QLockFile(QDir.temp().filePath(f"ccd-{uuid.uuid5(uuid.NAMESPACE_URL, project.folder.as_uri())}"))
         self._lock.setStaleLockTime(0)
         if not self._lock.tryLock(0) and self._lock.error() == QLockFile.LockError.LockFailedError:
             self._session.told.emit("This project is open in another window too. Each shows what the other decides.")
-        elif self._lock.error() == QLockFile.LockError.PermissionError:
+        if not os.access(project.folder, os.W_OK):
             self._session.warned.emit("This project's folder is read-only. You can look, but nothing can be saved.")
             self._backups.stop()
         if not project.source.is_dir():

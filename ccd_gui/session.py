@@ -16,7 +16,6 @@ from ccd_gui.background import Latest
 from ccd_gui.errands import Errands
 from ccd_gui.training import Training
 from core.browsing import Order, Picked, Query, select_images, suggestions_of
-from core.concepts import Concept
 from core.errors import UserError
 from core.project.history import AnyEdit, History
 from core.project.runs import Run
@@ -47,7 +46,7 @@ def _load(folder: Path) -> _Loaded:
 
 
 class Session(Errands):
-    """`history`, `statuses` and `filtered` exist once `is_open`.
+    """`history`, `statuses`, `disputed` and `filtered` exist once `is_open`.
 
     `selection` is worked out when the query changes and then holds still, whatever is decided.
     """
@@ -71,6 +70,7 @@ class Session(Errands):
 
     history: History
     statuses: np.ndarray
+    disputed: set[int]
     filtered: np.ndarray
     """The mask of the images that pass the filter, whether or not they were picked."""
 
@@ -238,12 +238,9 @@ class Session(Errands):
 
         def add() -> None:
             with self.own_change():
-                added.extend(self.project.add_concepts([Concept(text)]).tolist())
+                added.append(self.project.concept_called(text))
 
-        if not self.attempt(add, "The concept was not saved."):
-            return None
-        target = self.project.concepts[added[0]].merged_into
-        return added[0] if target is None else target
+        return added[0] if self.attempt(add, "The concept was not saved.") else None
 
     @contextmanager
     def own_change(self) -> Iterator[None]:
@@ -277,7 +274,9 @@ class Session(Errands):
             self._read_statuses()
             self.sheets_changed.emit()
         else:
-            self.statuses[edit.image] = self.findings(edit.image).status
+            findings = self.findings(edit.image)
+            self.statuses[edit.image] = findings.status
+            (self.disputed.add if findings.disputes else self.disputed.discard)(edit.image)
             if edit.image != self.current:
                 self._bring_into_view(edit.image)
                 self._announce_selection()
@@ -305,6 +304,7 @@ class Session(Errands):
 
     def _read_statuses(self) -> None:
         self.statuses = self.project.statuses(self.reader if self.is_blind else None)
+        self.disputed = set() if self.is_blind else set(self.project.decisions.disputed())
 
     def _gather_suggestions(self) -> None:
         """Ahead of the filter that will need them, because it reads all of the run's scores."""

@@ -39,7 +39,7 @@ class Overview:
         lines += self.notes
         for record in self.runs:
             current = " (current)" if record.run == self.current_run else ""
-            lines.append(f"Run {record.run}{current}: validation F1 {figure(record.f1)}")
+            lines.append(f"Run {record.run}{current}: validation F1 {figure(record.f1)} when it was made")
         return "\n".join(lines)
 
 

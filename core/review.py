@@ -98,7 +98,7 @@ class Sheet:
         likely = sorted((c for c in likely if not thresholds.rule(c).off), key=lambda concept: -scores[concept])
         suggested = [concept for concept in likely if self.is_suggested(concept)]
         labelled = sorted(findings.imported or (), key=lambda concept: (-scores.get(concept, -1), concept))
-        self.rows = list(dict.fromkeys([*suggested, *labelled]))
+        self.rows = list(dict.fromkeys([*findings.disputes, *suggested, *labelled]))
         shown = set(self.rows)
         self.near_misses = [concept for concept in likely if concept not in shown][:NEAR_MISSES]
         self.rows += self.near_misses

@@ -112,7 +112,7 @@ class DetectorsWorkspace(Workspace):
             self.outlook.setText(f"⚠ {error}")
             self.train_button.setEnabled(False)
         else:
-            basis = "at the pace of earlier runs" if is_measured else "on a CPU (a guess, until a run is timed)"
+            basis = "at the pace of earlier runs" if is_measured else "on a CPU (a guess, until a longer run is timed)"
             self.outlook.setText(f"About {duration(seconds)} {basis}. Less for what is cached.")
             self.train_button.setEnabled(True)
 

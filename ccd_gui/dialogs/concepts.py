@@ -20,7 +20,7 @@ class ConceptsDialog(QDialog):
         self.setWindowTitle("Concepts")
         self._session = session
         self._shown: int | None = None
-        self.search = QLineEdit(placeholderText="Search, or type new concepts with ; between and press Enter")
+        self.search = QLineEdit(placeholderText="Search, or type new concepts with ; between")
         columns = [
             Column("Concept", lambda at: session.project.concepts[at].title),
             Column("Code", lambda at: session.project.concepts[at].code, sample="C00000000000"),
@@ -52,7 +52,7 @@ class ConceptsDialog(QDialog):
         self.resize(1000, 480)
 
         self.search.textChanged.connect(self._list)
-        self.search.returnPressed.connect(self._add)
+        self.search.returnPressed.connect(self._take_match_or_add)
         self.table.picked.connect(self._show)
         for line in (self.name, self.code, self.synonyms):
             line.editingFinished.connect(self._save)
@@ -78,6 +78,12 @@ class ConceptsDialog(QDialog):
         self.table.select(self.table.selected or self.table.keys[:1].tolist())
         self._show()
 
+    def _take_match_or_add(self) -> None:
+        if len(self.table.keys) and ";" not in self.search.text():
+            self.name.setFocus()
+        else:
+            self._add()
+
     def _add(self) -> None:
         added = [self._session.add_concept(text) for text in self.search.text().split(";") if text.strip()]
         self.search.clear()
@@ -96,6 +102,7 @@ class ConceptsDialog(QDialog):
         ):
             if line.text() != text:  # or the cursor would jump under the fingers
                 line.setText(text)
+                line.setCursorPosition(0)
         self.name.setPlaceholderText(concept.code)
         if self.definition.toPlainText().strip() != concept.definition:
             self.definition.setPlainText(concept.definition)

@@ -58,7 +58,10 @@ class AgreementDialog(QDialog):
         count = len(session.project.decisions.disputed())
         self.settle_button = button(f"Settle {counted(count, 'image')} in Review", self._settle, "primary")
         self.settle_button.setEnabled(bool(count))
-        about = "Cohen's kappa, of decisions made without seeing the other's. A double click settles one concept."
+        about = (
+            "On how many images both readers, or only one, found each concept; and Cohen's kappa. Only decisions made"
+            " without seeing the other's count. Double-click a concept to review where they differ on it."
+        )
         buttons = row(None, button("Close", self.reject), self.settle_button)
         self.setLayout(row(column(label(about, "muted", wrap=True), self.table, buttons, margin=10)))
         self.resize(900, 480)

@@ -202,7 +202,8 @@ class MapCanvas(QWidget):
             if region.is_fine == is_close and self.rect().contains(centre):
                 shown = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideRight, 180)
                 box = self.fontMetrics().boundingRect(shown).adjusted(-5, -1, 5, 1)
-                box.moveCenter(centre)
+                box.moveCenter(centre - QPoint(0, box.height()))  # a small cluster would be hidden under it
+                box.moveTo(max(0, min(box.left(), self.width() - box.width())), max(0, box.top()))
                 gaps = ((other, _SAME_NAME_GAP if said == name else 8) for other, said in taken)
                 if not any(box.adjusted(-gap, -gap, gap, gap).intersects(other) for other, gap in gaps):
                     taken.append((box, name))

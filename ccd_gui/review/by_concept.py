@@ -230,8 +230,9 @@ class ConceptPage(QWidget):
 
     def _show_state(self) -> None:
         if check := self._check:
-            sample = f"{len(check.sample)} of the {len(check.population):,} that score {check.least}% or more"
-            self.summary.setText(f"Checking a random {sample}: {len(check.sample) - len(check.states)} to go")
+            part = "all" if len(check.sample) == len(check.population) else f"a random {len(check.sample)} of the"
+            sample = f"{part} {len(check.population):,} that score {check.least}% or more"
+            self.summary.setText(f"Checking {sample}: {len(check.sample) - len(check.states)} to go")
         else:
             left = len(self._suggested())
             self.summary.setText(f"{left:,} to go. Click those without it; right-click if unsure." if left else "")

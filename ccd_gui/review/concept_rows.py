@@ -37,7 +37,8 @@ def _view(sheet: Sheet, concept_id: int, concept: Concept) -> RowView:
     elif suggested:
         origin = "suggested" if imported is None else "suggested, not in labels"
     else:
-        origin = "near miss" if concept_id in sheet.near_misses else "" if concept_id in sheet.usual else "added"
+        is_added = state is State.PRESENT and concept_id not in sheet.usual
+        origin = "near miss" if concept_id in sheet.near_misses else "added" if is_added else ""
     parts = [state.value if state is not State.UNDECIDED else "", origin, concept.code if concept.name else ""]
     dispute = sheet.findings.disputes.get(concept_id)
     remark = f"Readers differ: {dispute}" if dispute else " · ".join(filter(None, parts))

@@ -112,7 +112,9 @@ class ThumbnailGrid(QAbstractScrollArea):
         painter.drawText(caption, Qt.AlignmentFlag.AlignCenter, shown)
 
         badge = QRectF(frame.right() - 21, frame.top() + 4, 18, 18)
-        if self._session.statuses[image] == Status.CONFIRMED:
+        if image in self._session.disputed:
+            draw_mark(painter, badge, State.UNSURE, COLOURS.base, COLOURS.unsure, None)
+        elif self._session.statuses[image] == Status.CONFIRMED:
             draw_mark(painter, badge, State.PRESENT, COLOURS.base, COLOURS.present, None)
         elif self._session.statuses[image] == Status.STARTED:
             draw_mark(painter, badge, State.UNDECIDED, COLOURS.unsure, COLOURS.base, COLOURS.unsure)

@@ -106,6 +106,10 @@ class DecisionPanel(QWidget):
         if not (self.sheet and self.can_decide):
             return
         session = self._session
+        if disputes := self.sheet.findings.disputes:
+            self.rows.setCurrentRow(min(map(self.sheet.rows.index, disputes)))
+            session.told.emit(f"Readers differ on {counted(len(disputes), 'concept')} here. Decide those first.")
+            return
         if (edit := self.sheet.confirm()) and not session.apply(edit):
             return
         if session.place + 1 == len(session.selection):
@@ -210,6 +214,8 @@ class DecisionPanel(QWidget):
 
 
 def _status_text(sheet: Sheet) -> str:
+    if sheet.findings.disputes:
+        return f"{counted(len(sheet.findings.disputes), 'concept')} to settle"
     match sheet.findings.status:
         case Status.CONFIRMED:
             present = sum(map(sheet.is_ticked, sheet.rows))

@@ -55,7 +55,7 @@ def concepts(
     as_json: AsJson = False,
 ) -> None:
     """List, add, rename or merge concepts, or load them from UMLS."""
-    from core.concepts import Concept, find_concept
+    from core.concepts import find_concept
     from core.formats.umls import load_umls
     from core.project.backups import back_up
     from core.project.store import Project
@@ -63,8 +63,9 @@ def concepts(
     with Project(project) as opened, console_progress() as progress:
         if umls:
             progress.notice(load_umls(opened, umls, add or (), progress))
-        elif add:
-            opened.add_concepts([Concept(text) for text in add])
+        else:
+            for text in add or ():
+                opened.concept_called(text)
         if rename:
             at = find_concept(opened.concepts, rename[0])
             opened.vocabulary.edit(at, replace(opened.concepts[at], name=rename[1]))

@@ -24,7 +24,7 @@ def export(
             "--format",
             help=f"{', '.join(EDITIONS)} or csv for a detector's output; reviewed-csv, reviewed-jsonl, dicom-sr (a"
             " folder) or decisions (to merge into another copy) for people's decisions."
-            f" Default: {DEFAULT_EDITION.name}, or csv without CUIs or a test split.",
+            f" Default: {DEFAULT_EDITION.name}, or csv without CUIs or a test split; reviewed-jsonl for a .jsonl.",
         ),
     ] = None,
     split: Annotated[str | None, Option(help="train, valid, test or all. Default: test if there is one.")] = None,
@@ -41,6 +41,8 @@ def export(
 
     chosen = parse_split(split) if split not in (None, "all") else None
     with Project(project) as opened, console_progress() as progress:
+        if not format_name and out.suffix.lower() == ".jsonl":
+            format_name = "reviewed-jsonl"
         format_name = format_name or exports.usual_format(opened, opened.runs.load(run))
         chosen = chosen if split or format_name in exports.OF_READERS else exports.usual_split(opened)
         done = exports.export(opened, out, format_name, progress, chosen, run, read_ids(ids) if ids else None, identify)

@@ -31,7 +31,7 @@ class Update:
         counts = {"new": self.added, "moved": self.moved, "changed": self.changed, "missing, and kept": self.missing}
         text = ", ".join(
             [
-                f"Found {counted(self.found, 'image')} of the project",
+                f"Found {counted(self.found, 'known image')}",
                 *(f"{n:,} {what}" for what, n in counts.items() if n),
             ]
         )

@@ -109,9 +109,9 @@ class RunShelf:
         return self._settings.get("current_run")
 
     def load(self, run: str | None = None) -> Run:
-        """The current run, unless another is named."""
+        """The current run, unless another is named by its id or its number."""
         records = {record.run: record for record in self.records()}
-        run = run or self.current
+        run = next((name for name in records if name.partition("-")[0] == run), run or self.current)
         if run is None:
             raise UserError("The project has no trained detector yet. Train one first: ccd train PROJECT")
         if run not in records:

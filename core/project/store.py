@@ -15,10 +15,11 @@ from typing import Self
 
 import numpy as np
 
-from core.concepts import Concept
+from core.concepts import Concept, concept_key, concepts_by_spelling
 from core.identity import ImageIndex, unique_ids
 from core.images import FileState
 from core.labels import State, Truth, cell_matrix, widened
+from core.opinions import merged
 from core.project.database import next_tick, open_database, transaction
 from core.project.decisions import DecisionLog
 from core.project.runs import IN_USE, RunShelf
@@ -152,6 +153,12 @@ class Project:
         ids = self.vocabulary.add(concepts)
         self.reload_concepts()
         return np.array(ids, np.int64)
+
+    def concept_called(self, typed: str) -> int:
+        """The concept with this code or name, which is made if there is none."""
+        if (concept := concepts_by_spelling(self.concepts).get(concept_key(typed))) is None:
+            concept = int(self.add_concepts([Concept(typed)])[0])
+        return merged(concept, self.decisions.merges())
 
     def merge_concepts(self, concept: int, target: int) -> None:
         """Runs that were trained before stop suggesting the merged concept."""

@@ -203,9 +203,11 @@ def test_blind_reading_merging_and_settling(reader, start, tmp_path):
     user.settle()
     user.click(user.dialog(AgreementDialog).settle_button)
     user.return_to_window()
-    assert (user.session.selection.tolist(), user.rows[1]) == ([0], ("mass", "unsure", False))
-    user.press("2")
-    assert user.session.project.decisions.disputed() == []
+    assert (user.session.selection.tolist(), user.rows[0]) == ([0], ("mass", "unsure", False))
+    user.press("Return")
+    assert user.session.project.decisions.disputed() == [0]
+    user.press("1")
+    assert (user.session.project.decisions.disputed(), user.session.disputed) == ([], set())
 
 
 def test_blind_reading_follows_the_reader(reader):
@@ -241,3 +243,14 @@ def test_a_page_of_tiles_keeps_what_was_decided_meanwhile(tiles):
         other.decisions.record(Edit(1, (Decision(0, State.ABSENT),)), tiles.session.reader)
         tiles.press("Return")
         assert [other.decisions.findings(image).decided[0] for image in range(3)] == ["present", "absent", "present"]
+
+
+def test_neither_searching_nor_adding_a_known_name_makes_a_concept(reader):
+    reader.session.project.vocabulary.edit(1, Concept("cyst", "Simple cyst"))
+    reader.session.project.reload_concepts()
+    reader.press("Ctrl+K")
+    dialog = reader.dialog(ConceptsDialog)
+    for typed in ("simp", "simple CYST; mass"):
+        dialog.search.setText(typed)
+        QTest.keyClick(dialog.search, Qt.Key.Key_Return)
+    assert len(reader.session.project.concepts) == 4
