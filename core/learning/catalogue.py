@@ -70,7 +70,10 @@ def make_recipe(
         if "features" in changes:
             names = changes.pop("features").split("+")
             values["features"] = [_pick(extractor_choices(), part.strip(), "extractor") for part in names]
-        values["head"] = _pick(head_choices(), changes.pop("head", values["head"]["kind"]), "head")
+            values.pop("shares", None)
+        own = values["head"]
+        values["head"] = _pick(head_choices(), kind := changes.pop("head", own["kind"]), "head")
+        values["head"] |= own if kind == own["kind"] else {}
     if paper:
         if preset.paper is None:
             raise UserError(f"{name} is not from a paper, so it has no published settings. Leave out --paper.")
@@ -162,11 +165,11 @@ def describe_settings(recipe: AnyRecipe) -> list[Setting]:
     if isinstance(recipe, Recipe):
         extractors = [(str(part.__doc__), f"features.{at}.", part) for at, part in enumerate(recipe.features, 1)]
         parts = [*extractors, (f"Head: {str(recipe.head.__doc__).lower()}", "head.", recipe.head), *parts]
-    described = []
+    described, is_fused = [], isinstance(recipe, Recipe) and len(recipe.features) > 1
     for title, prefix, part in parts:
         # What is particular to a part matters more than how it is optimised.
         for key, info in sorted(type(part).model_fields.items(), key=lambda item: item[0] in Descent.model_fields):
             choices = get_args(info.annotation) if get_origin(info.annotation) is Literal else ()
-            if key not in _STRUCTURE:
+            if key not in _STRUCTURE and (key != "shares" or is_fused):
                 described.append(Setting(title, prefix + key, key, getattr(part, key), info.description or "", choices))
     return described

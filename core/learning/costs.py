@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from core.learning import recipe as settings
 from core.learning.recipe import AnyRecipe, Descent, ExtractorSettings, Recipe, Trained
@@ -19,13 +20,13 @@ _HEAD_EXAMPLES = 100_000
 def seconds_an_image(part: ExtractorSettings) -> tuple[float, float]:
     """(to train on it once, to encode it), on the reference machine of docs/performance.md.
 
-    Any other backbone is taken to cost what DINOv2-small does.
+    A backbone is taken to cost what DINOv2-small does, or a frozen one with "base" in its name what DINOv2-base does.
     """
     match part:
-        case settings.PretrainedSettings(size=size):
-            milliseconds = 0.0, 15 * ((size or 154) / 154) ** 2
-        case settings.FinetuneSettings(size=size):
-            milliseconds = 64 * ((size or 154) / 154) ** 2, 15 * ((size or 154) / 154) ** 2
+        case settings.PretrainedSettings(size=size, backbone=backbone):
+            milliseconds = 0.0, (42 if "base" in Path(backbone).name else 15) * ((size or 154) / 154) ** 2
+        case settings.FinetuneSettings(size=size, trained_share=share):
+            milliseconds = (15 + 49 * share) * ((size or 154) / 154) ** 2, 15 * ((size or 154) / 154) ** 2
         case settings.VggSettings():
             milliseconds = 0, 90
         case settings.CnnSettings(size=size):

@@ -68,7 +68,9 @@ class Detector:
         return all(part.kind != "imported" for part in self.recipe.features)
 
     def read(self, bench: Workbench, features: Features | None = None) -> Reading:
-        known = features or Features([extractor.embed(bench) for extractor in self.extractors])
+        known = features or Features(
+            [extractor.embed(bench) for extractor in self.extractors], self.recipe.share_values
+        )
         return Reading(known, lambda images: self.head.score(known.take(images))[:, self.columns])
 
     def save(self, folder: Path) -> None:
@@ -135,7 +137,7 @@ def fit_detector(
     The detector's recipe has every number of epochs filled in, so that it repeats the run on any device.
     """
     extractors = [Extractor.fit(settings, lesson, bench) for settings in recipe.features]
-    features = Features([extractor.embed(bench) for extractor in extractors])
+    features = Features([extractor.embed(bench) for extractor in extractors], recipe.share_values)
     lesson = lesson.only(features.images)
     training, settings, left_out = lesson.training, recipe.head, None
     head: Head

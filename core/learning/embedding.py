@@ -48,8 +48,8 @@ def features_of(project: Project, source: Source, progress: Progress) -> Feature
     if source.recipe is None:
         return run_features(project, source.run, progress)
     bench = Workbench.of_project(project, progress, 0)
-    parts = Recipe.model_validate(source.recipe).features
-    return Features([Extractor.fit(part, None, bench).embed(bench) for part in parts])
+    recipe = Recipe.model_validate(source.recipe)
+    return Features([Extractor.fit(part, None, bench).embed(bench) for part in recipe.features], recipe.share_values)
 
 
 def write_features(project: Project, features: Features, target: Path, identify: bool) -> tuple[int, int]:

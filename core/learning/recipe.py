@@ -184,6 +184,8 @@ class CommonSettings(Section):
 class Recipe(CommonSettings):
     features: list[Annotated[ExtractorSettings, Field(discriminator="kind")]] = Field(min_length=1, max_length=8)
     head: HeadSettings = Field(discriminator="kind")
+    shares: str = Field("", pattern=r"^ *([1-9][0-9]{0,2}( *, *[1-9][0-9]{0,2})*)? *$")
+    """How much each extractor counts, as whole numbers with commas between. If empty, all count alike."""
     min_positives: int = Field(2, ge=1)
     """A concept is modelled if at least this many training images have it."""
     max_concepts: int | None = Field(None, ge=1)
@@ -193,8 +195,14 @@ class Recipe(CommonSettings):
     trim_to: int | None = Field(None, ge=1)
     """A longer list loses its least frequent concepts. If empty, only a format's limit cuts it, by score."""
 
+    @property
+    def share_values(self) -> list[int]:
+        return [int(share) for share in self.shares.replace(",", " ").split()]
+
     @model_validator(mode="after")
-    def _own_output_needs_one_classifier(self) -> Self:
+    def _parts_must_fit(self) -> Self:
+        if len(self.share_values) not in (0, len(self.features)):
+            raise ValueError("shares needs one number for each extractor")
         if self.head.kind == "own" and not self.head.suits([part.kind for part in self.features]):
             raise ValueError("the head own needs one network with an output layer; set another head")
         return self

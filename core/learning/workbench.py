@@ -35,9 +35,10 @@ _PRODUCTS_WORTH_A_GPU = 5 * 10**11
 
 @dataclass(frozen=True)
 class Features:
-    """Feature vectors by image id, from one or more extractors side by side."""
+    """Feature vectors by image id, from one or more extractors side by side. With no `shares`, all count alike."""
 
     parts: Sequence[CachedRows]
+    shares: Sequence[int] = ()
 
     @property
     def widths(self) -> list[int]:

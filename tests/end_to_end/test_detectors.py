@@ -11,6 +11,7 @@ from tests.support import best_constant_f1
 AUTOENCODER = ["size=16", "epochs=2", "head.batch_size=32", "head.epochs=20"]
 QUICK = {
     "default": ["size=56"],
+    "best": ["size=56", "features.1.size=70", "epochs=2"],
     "knn": ["size=56"],
     "finetune": ["size=56", "epochs=6", "rate=1e-3"],
     "cedd": ["epochs=40"],

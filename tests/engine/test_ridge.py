@@ -7,6 +7,7 @@ from sklearn.kernel_ridge import KernelRidge
 from core.jobs.progress import Progress
 from core.learning.heads import linear_ridge, ridge
 from core.learning.heads.calibration import Calibration
+from core.learning.heads.scaling import Standardiser
 from core.learning.lesson import Examples
 from core.learning.recipe import RidgeSettings
 from core.learning.workbench import Features, Workbench
@@ -78,3 +79,11 @@ def test_calibration_gives_probabilities_that_come_true():
     for low in (0, 0.2, 0.4, 0.6, 0.8):
         band = (probabilities >= low) & (probabilities < low + 0.2)
         assert present[band].mean() == pytest.approx(probabilities[band].mean(), abs=0.03)
+
+
+def test_each_extractor_counts_by_its_share_whatever_its_width_and_scale():
+    random, images = np.random.default_rng(0), np.arange(500)
+    parts = [CachedRows(random.normal(5, scale, (500, width)), images) for scale, width in ((1, 4), (30, 60))]
+    features = Features(parts, [3, 1])
+    squares = np.square(Standardiser.fit(features, images)(features.take(images))).mean(axis=0)
+    assert [squares[:4].sum(), squares[4:].sum()] == pytest.approx([0.75, 0.25], abs=1e-3)
