@@ -2,6 +2,11 @@
 
 import sqlite3
 import traceback
+import zipfile
+import zlib
+
+# What reading a damaged zip raises. RuntimeError is for a version, a method or encryption that it claims to have.
+DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
 class UserError(Exception):

@@ -1,7 +1,5 @@
 """Scores and features made elsewhere, by image id."""
 
-import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from core.concepts import clean_code, concept_key
-from core.errors import UserError
+from core.errors import DAMAGED_ZIP, UserError
 from core.formats.columns import Layout, Role, find_header, role_of
 from core.formats.tables import Row, Table, check_unpacked_size, parse_number, read_table
 from core.identity import ImageIndex
@@ -75,7 +73,7 @@ def _read_arrays(path: Path, name: str) -> Matrix:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             ids, values = arrays["ids"].astype(str).ravel().tolist(), arrays[name].astype(np.float32)
             concepts = arrays["concepts"].astype(str).ravel().tolist() if name == "scores" else []
-    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (*DAMAGED_ZIP, KeyError, ValueError, TypeError) as error:
         needed = "ids, concepts and scores" if name == "scores" else "ids and features"
         raise UserError(f"{path} must hold the arrays {needed}, as text and numbers, not objects ({error}).") from error
     if values.ndim != 2 or len(values) != len(ids) or not values.size:

@@ -1,7 +1,6 @@
 """Writing, reading and checking submissions. These files are for a program that forgives nothing."""
 
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 from natsort import natsorted
 
 from core.concepts import is_cui
-from core.errors import UserError
+from core.errors import DAMAGED_ZIP, UserError
 from core.formats.columns import Role, role_of
 from core.formats.editions import EDITIONS, HEADER, NAME_IN_ZIP, Edition
 from core.formats.tables import check_size
@@ -46,7 +45,7 @@ def read_submission(path: Path) -> SubmissionFile:
             member = max(files, key=lambda file: (file.filename == NAME_IN_ZIP, file.file_size))
             check_size(path, member.file_size)
             return SubmissionFile(archive.read(member), archive.namelist())
-    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+    except DAMAGED_ZIP as error:
         raise UserError(f"{path} cannot be unpacked ({error}). Zip the submission again.") from error
 
 

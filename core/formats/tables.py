@@ -5,7 +5,6 @@ import io
 import locale
 import re
 import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
-from core.errors import UserError
+from core.errors import DAMAGED_ZIP, UserError
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx"}
 MOST_BYTES = 500_000_000
@@ -127,16 +126,7 @@ def _workbook_rows(path: Path) -> Iterator[Row]:
             for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
                 _check_counts(path, line, cells := cells + len(values))
                 yield Row(line, ["" if value is None else str(value) for value in values])
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        LookupError,
-        ValueError,
-        TypeError,
-        SyntaxError,
-        EOFError,
-        RuntimeError,
-    ) as error:
+    except (*DAMAGED_ZIP, LookupError, ValueError, TypeError, SyntaxError) as error:
         raise UserError(f"{path} is not an Excel workbook, or is damaged. Save it again, or as CSV.") from error
 
 

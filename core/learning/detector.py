@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +10,7 @@ import numpy as np
 
 from core.blocks import in_blocks
 from core.concepts import Concept, concept_key
-from core.errors import UserError
+from core.errors import DAMAGED_ZIP, UserError
 from core.jobs.progress import Progress
 from core.learning.costs import head_epochs
 from core.learning.extractors.extractor import Extractor, find_backbone
@@ -206,7 +204,7 @@ def load_detector(folder: Path, progress: Progress) -> Detector | Ensemble:
         head = from_arrays(_HEAD_TYPES.get(recipe.head.kind, DenseHead), arrays, "head.")
         extractors = list(_load_extractors(folder, recipe, manifest["backbones"], progress))
         return Detector(recipe, concepts, arrays["frequencies"], arrays["columns"], extractors, head)
-    except (FileNotFoundError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (*DAMAGED_ZIP, FileNotFoundError, ValueError, LookupError, TypeError) as error:
         raise UserError("The detector's files are missing or damaged. Train it, or save it, again.") from error
 
 

@@ -3,7 +3,6 @@
 import json
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from core.concepts import Concept
-from core.errors import UserError
+from core.errors import DAMAGED_ZIP, UserError
 from core.files import staged_file
 from core.formats.matrices import read_scores
 from core.jobs.progress import Progress
@@ -120,7 +119,7 @@ def apply_run(project: Project, path: Path, progress: Progress) -> RunRecord:
             recipe = parse_recipe(json.loads(archive.read(MANIFEST))["recipe"])
             entries = [entry for entry in archive.infolist() if entry.filename != _HEADER]
             _check_entries(path, archive, entries)
-    except (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, RuntimeError) as error:
+    except (*DAMAGED_ZIP, LookupError, ValueError, TypeError) as error:
         raise UserError(f"{path} is not a saved CCD run, or is damaged. Save the run again.") from error
 
     def produce(bench: Workbench, folder: Path) -> Product:
@@ -128,7 +127,7 @@ def apply_run(project: Project, path: Path, progress: Progress) -> RunRecord:
         try:
             with zipfile.ZipFile(path) as archive:
                 archive.extractall(folder / DETECTOR_FOLDER, entries)
-        except (zipfile.BadZipFile, zlib.error) as error:
+        except DAMAGED_ZIP as error:
             raise UserError(f"{path} is damaged. Copy or save it again.") from error
         detector = load_detector(folder / DETECTOR_FOLDER, progress)
         reading = detector.read(bench)

@@ -1,4 +1,4 @@
-"""The table of detectors in docs/detectors.md: each with its default settings, from an empty cache.
+"""The table of detectors in docs/performance.md: each with its default settings, from an empty cache.
 
 python -m tests.benchmarks.detector_table FOLDER PROJECT
 

@@ -2,6 +2,7 @@ import csv
 import io
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ from core.concepts import clean_code
 from core.errors import UserError
 from core.formats.concept_lists import join_concepts
 from core.formats.image_tables import read_image_rows
+from core.formats.matrices import read_features
 from core.formats.tables import as_text_cell, parse_table, read_table
 from tests.support import SHARED, needs_shared
 
@@ -111,3 +113,12 @@ def test_rubbish_gives_rows_or_a_message(content):
 def test_real_label_files(pattern, count, first):
     rows = read_image_rows(read_table(next((SHARED / "labels").glob(pattern))))
     assert (len(rows), rows[0].concepts[0]) == (count, first)
+
+
+def test_a_zip_that_claims_an_unknown_version_is_called_damaged(tmp_path):
+    np.savez(path := tmp_path / "f.npz", ids=["a"], features=[[1.0]])
+    content = bytearray(path.read_bytes())
+    content[content.index(b"PK\1\2") + 6] = 121
+    path.write_bytes(content)
+    with pytest.raises(UserError, match="ids and features"):
+        read_features(path)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import zipfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from core.errors import UserError
+from core.errors import DAMAGED_ZIP, UserError
 from core.files import staged_file
 from core.jobs.parallel import map_ahead
 from core.jobs.progress import Epoch
@@ -65,7 +64,7 @@ class _Standing:
         try:
             with path.open("rb") as file, np.load(file) as stored:
                 notes, *arrays = stored.values()
-        except (FileNotFoundError, ValueError, EOFError, zipfile.BadZipFile):  # it is only a cache
+        except (*DAMAGED_ZIP, FileNotFoundError, ValueError):  # it is only a cache
             return None
         batch_size, epochs, kept = json.loads(str(notes))
         return cls(batch_size, [Epoch(**epoch) for epoch in epochs], arrays[:kept], arrays[kept:])
