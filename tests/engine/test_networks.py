@@ -12,6 +12,7 @@ from core.learning.embedding import features_of, run_features
 from core.learning.extractors.pixels import WHOLE_VIEW, jittered_views, square_crops
 from core.learning.networks import autoencoders, classifiers, encoders, fitting
 from core.learning.training import train
+from core.learning.weights import weights_in
 from tests.support import make_project, write_random_vgg19
 
 SMALL = {"size": 32, "epochs": 3, "precision": "float32"}
@@ -143,3 +144,12 @@ def test_vgg19_computes_what_its_weights_file_means(tmp_path):
         x = np.maximum(weights[f"{name}.weight"] @ x.ravel() + weights[f"{name}.bias"], 0)
     assert x.std() > 0.1
     assert ours == pytest.approx(x, rel=2e-3, abs=2e-3)
+
+
+def test_only_the_last_share_is_fine_tuned_and_by_flags_that_pytorch_takes(tiny_weights):
+    settings = make_recipe("finetune", {"size": 56, "trained_share": 0.3}).features[0]
+    flags = [
+        weight.trainable for weight in encoders.build_encoder(settings, weights_in(tiny_weights), 0, True).model.weights
+    ]
+    assert {type(flag) for flag in flags} == {bool}
+    assert (flags == sorted(flags), flags[0], flags[-1]) == (True, False, True)

@@ -101,7 +101,7 @@ def _pretrained_encoder(weights: Weights, settings: recipe.FinetuneSettings, pre
 
     backbone, preprocessing = load_backbone(weights, settings.size, pretrained)
     sizes = np.cumsum([math.prod(weight.shape) for weight in backbone.trainable_weights])
-    for weight, reached in zip(backbone.trainable_weights, sizes / sizes[-1], strict=True):
+    for weight, reached in zip(backbone.trainable_weights, (sizes / sizes[-1]).tolist(), strict=True):
         # The mask token serves pretraining only, and Keras would warn of it.
         weight.trainable = weight.name != "mask_token" and reached > 1 - settings.trained_share
     picture = keras.Input((preprocessing.size, preprocessing.size, 3))
