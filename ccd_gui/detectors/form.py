@@ -55,7 +55,9 @@ class RecipeForm(QScrollArea):
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         if offers_parts and isinstance(recipe, Recipe):
             self._add_parts(form, recipe)
-        for section, settings in groupby(describe_settings(recipe), lambda setting: setting.section):
+        for (section, _), settings in groupby(
+            describe_settings(recipe), lambda each: (each.section, each.path.rpartition(".")[0])
+        ):
             heading = label(section, "heading")
             heading.setContentsMargins(0, 8, 0, 0)
             form.addRow(heading)
