@@ -1,12 +1,11 @@
 """Runs side by side, on today's validation labels."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
 from core.errors import UserError
-from core.evaluation import count_hits, labelled_in
+from core.evaluation import count_hits, labelled_in, shared_validation
 from core.metrics import Metrics, bootstrap_interval, summarise
 from core.project.runs import RunRecord
 from core.project.store import Project
@@ -66,7 +65,7 @@ def standings(project: Project) -> list[Standing]:
 def compare_runs(project: Project, first: str, second: str) -> Comparison:
     """Paired: both are judged on the same images, and the interval is of their difference on each."""
     truth, runs = project.truth(), [project.runs.load(name) for name in (first, second)]
-    images = reduce(np.intersect1d, [labelled_in(project, run, truth, Split.VALID) for run in runs])
+    images = shared_validation(project, runs, truth)
     if not len(images):
         raise UserError("These runs have no labelled validation image in common, so they cannot be compared.")
     gaps = count_hits(runs[0], truth, images).f1() - count_hits(runs[1], truth, images).f1()

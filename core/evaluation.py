@@ -1,5 +1,8 @@
 """A run's metrics on a split of its project."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import numpy as np
 
 from core.errors import UserError
@@ -21,6 +24,11 @@ def measure_run(run: Run, truth: Truth, images: np.ndarray) -> Metrics:
 
 def labelled_in(project: Project, run: Run, truth: Truth, split: Split) -> np.ndarray:
     return run.scores.to_judge(truth.complete & project.images.in_split(split), allow_learnt=split is Split.TRAIN)
+
+
+def shared_validation(project: Project, runs: Sequence[Run], truth: Truth) -> np.ndarray:
+    """The validation images that can judge all of these runs."""
+    return reduce(np.intersect1d, [labelled_in(project, run, truth, Split.VALID) for run in runs])
 
 
 def validation_f1(project: Project, run: Run) -> float | None:

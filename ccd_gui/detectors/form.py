@@ -83,11 +83,11 @@ class RecipeForm(QScrollArea):
             box.clicked.connect(lambda on: self.show_preset(self._name, on, self._parts))
             form.addRow(box)
         choices = extractor_choices()
-        names = {str(part): name for name, part in choices.items()}
-        own = [names.get(str(part), "") for part in presets()[self._name].recipe["features"]]
+        parts = presets()[self._name].recipe["features"]
+        if any(part not in choices.values() for part in parts):
+            return  # a fusion with settings of its own is not put together from the choices
+        own = [next(n for n in choices if choices[n] == part) for part in parts]
         first, _, second = self._parts.get("features", "+".join(own)).partition("+")
-        if not all(own):  # a fusion with settings of its own is not put together from the choices
-            return
 
         def swap(features: list[str], head: str) -> None:
             chosen = [name for name in features if name != "nothing"]

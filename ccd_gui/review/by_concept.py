@@ -169,12 +169,9 @@ class ConceptPage(QWidget):
         self._present()
 
     def _leave_merged_concept(self) -> None:
-        kept = (
-            self._session.project.concepts[self.concept].merged_into
-            if self.isVisible() and self.concept is not None
-            else None
-        )
-        if kept is not None:
+        if self.concept is None or not self.isVisible():
+            return
+        if (kept := self._session.project.concepts[self.concept].merged_into) is not None:
             self.start(kept)
 
     def _follow_edit(self, edit: object) -> None:

@@ -97,11 +97,11 @@ def _add_new(project: Project, survey: Survey, files: dict[str, FileState]) -> N
     found = [image for image in survey.images if image.path in files]
     images = dict(zip(add_images(project, found, [files[image.path] for image in found]), found, strict=True))
     set_labels(project, survey, images)
-    project.reload()
     is_ours = project.settings.get("holds_out_validation")
-    project.follow_validation_groups(
-        [at for at, image in images.items() if image.split is Split.TRAIN and (is_ours or not image.is_split_given)]
-    )
+    free = [at for at, image in images.items() if image.split is Split.TRAIN and (is_ours or not image.is_split_given)]
+    if free:
+        project.reload()
+        project.follow_validation_groups(free)
 
 
 def _match_by_content(paths: list[str], earlier: list[FileState], files: dict[str, FileState]) -> dict[int, str]:

@@ -71,9 +71,9 @@ def make_recipe(
             names = changes.pop("features").split("+")
             values["features"] = [_pick(extractor_choices(), part.strip(), "extractor") for part in names]
             values.pop("shares", None)
-        own = values["head"]
-        values["head"] = _pick(head_choices(), kind := changes.pop("head", own["kind"]), "head")
-        values["head"] |= own if kind == own["kind"] else {}
+        kind = changes.pop("head", values["head"]["kind"])
+        own = values["head"] if kind == values["head"]["kind"] else {}
+        values["head"] = _pick(head_choices(), kind, "head") | own
     if paper:
         if preset.paper is None:
             raise UserError(f"{name} is not from a paper, so it has no published settings. Leave out --paper.")

@@ -8,13 +8,13 @@ from scipy.optimize import nnls
 
 from core.blocks import in_blocks
 from core.errors import UserError
+from core.evaluation import shared_validation
 from core.learning.detector import Ensemble, blend
 from core.learning.making_runs import Product
 from core.learning.recipe import EnsembleRecipe
 from core.learning.workbench import Workbench
 from core.project.runs import DETECTOR_FOLDER, Run
 from core.project.store import Project
-from core.splits import Split
 
 # A member with less of the weight than this would cost time and change nothing.
 _LEAST_WEIGHT = 0.01
@@ -31,7 +31,7 @@ def combine_runs(project: Project, recipe: EnsembleRecipe, bench: Workbench, fol
     images = reduce(np.intersect1d, [run.scores.images for run in runs])
     if not len(images):
         raise UserError("These runs have scored no image in common. Choose others.")
-    weights = _fitted_weights(project, runs, images) if recipe.weighting == "fitted" else np.ones(len(runs))
+    weights = _fitted_weights(project, runs) if recipe.weighting == "fitted" else np.ones(len(runs))
     kept = [(run, share) for run, share in zip(runs, weights / weights.sum(), strict=True) if share >= _LEAST_WEIGHT]
     runs, shares = [run for run, _ in kept], [float(share) for _, share in kept]
     bench.details["members"] = {run.record.run: round(share, 3) for run, share in kept}
@@ -50,17 +50,14 @@ def combine_runs(project: Project, recipe: EnsembleRecipe, bench: Workbench, fol
 
     out_of_fold = all(run.record.out_of_fold for run in runs)
     training_images = max(run.record.training_images for run in runs)
-    return Product(recipe.model_dump(), images, concepts, score, out_of_fold, training_images, learnt=_learnt(runs))
+    learnt = reduce(np.union1d, [run.scores.learnt for run in runs])
+    return Product(recipe.model_dump(), images, concepts, score, out_of_fold, training_images, learnt=learnt)
 
 
-def _learnt(runs: list[Run]) -> np.ndarray:
-    return reduce(np.union1d, [run.scores.learnt for run in runs])
-
-
-def _fitted_weights(project: Project, runs: list[Run], images: np.ndarray) -> np.ndarray:
+def _fitted_weights(project: Project, runs: list[Run]) -> np.ndarray:
     """Non-negative least squares, which has far less room to flatter the validation F1 than a search on it has."""
     truth = project.truth()
-    judged = np.setdiff1d(images[(truth.complete & project.images.in_split(Split.VALID))[images]], _learnt(runs))
+    judged = shared_validation(project, runs, truth)
     concepts = reduce(np.union1d, [run.scores.concepts for run in runs])
     gram, moments = 1e-6 * np.eye(len(runs)), np.zeros(len(runs))
     for block in in_blocks(judged, 256):

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -29,7 +29,7 @@ class DecisionLog:
             )
             rows: list[tuple] = []
             for part in parts:
-                saw = json.dumps(part.saw) if part.saw else None
+                saw = saw_to_stored(part.saw)
                 rows += [(part.image, number, d.concept, d.state, d.score, d.suggested, saw) for d in part.decisions]
                 if part.confirmed is not None:
                     state = State.PRESENT if part.confirmed else State.UNDECIDED
@@ -156,8 +156,16 @@ class DecisionLog:
         ).fetchall()
 
 
+def saw_to_stored(saw: Mapping[str, int]) -> str | None:
+    return json.dumps(saw) if saw else None
+
+
+def saw_from_stored(stored: str | None) -> dict[str, int]:
+    return json.loads(stored) if stored else {}
+
+
 def _word(saw: str | None, tick: int, reader: str, concept: int, state: State, *rest: Any) -> Word:
-    return Word(tick, reader, concept, state, json.loads(saw) if saw else {}, *rest)
+    return Word(tick, reader, concept, state, saw_from_stored(saw), *rest)
 
 
 def _is_own(word: Word, reader: str | None) -> bool:

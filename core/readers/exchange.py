@@ -1,6 +1,5 @@
 """The log of decisions as a file, and merging such a file in. It names images only by alias and content."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from core.labels import State
 from core.opinions import WHOLE_IMAGE
 from core.project.backups import back_up
 from core.project.database import is_project, transaction
+from core.project.decisions import saw_from_stored, saw_to_stored
 from core.project.store import Project
 from core.text import counted
 
@@ -74,7 +74,7 @@ def _read_log(project: Project) -> _Log:
             for number, *values in execute(f"SELECT id, {', '.join(fields)} FROM edits")
         }
         for number, saw, *values in execute("SELECT edit, saw, image, concept, state, score, suggested FROM decisions"):
-            edits[number]["decisions"].append([*values, json.loads(saw or "{}")])
+            edits[number]["decisions"].append([*values, saw_from_stored(saw)])
         images = execute("SELECT id, alias, digest FROM images WHERE id IN (SELECT image FROM decisions)").fetchall()
         used = execute("SELECT id, code, name FROM concepts WHERE id IN (SELECT concept FROM decisions)")
         concepts: dict[int, tuple[str, str, list[str]]] = {at: (code, name, []) for at, code, name in used}
@@ -151,7 +151,7 @@ def merge_decisions(project: Project, path: Path) -> Merged:
             )
             ((number,),) = execute("SELECT id FROM edits WHERE uid = :uid", values)
             rows: list[tuple[Any, ...]] = [
-                (images[at], number, concepts[concept], *rest, json.dumps(saw) if saw else None)
+                (images[at], number, concepts[concept], *rest, saw_to_stored(saw))
                 for at, concept, *rest, saw in edit.decisions
                 if at in images
             ]
