@@ -4,12 +4,12 @@ import os
 import pytest
 from hypothesis import settings
 
-from core import cli
-from core.importing.create import create_project
-from core.jobs.progress import Progress
-from core.phantoms import write_phantoms
-from core.project.store import Project
-from core.splits import Split
+from ccd.base.progress import Progress
+from ccd.cli import main as cli
+from ccd.domain.splits import Split
+from ccd.imaging.phantoms import write_phantoms
+from ccd.services.importing.create import create_project
+from ccd.storage.project import Project
 from tests.support import write_tiny_dinov2
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")

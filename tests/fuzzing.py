@@ -16,21 +16,21 @@ from openpyxl import Workbook
 from PIL import Image
 from pydicom import uid
 
-from core.challenge import check_submission, read_ids, score_submission
-from core.errors import explain
-from core.formats.editions import DEFAULT_EDITION
-from core.formats.image_tables import read_image_rows
-from core.formats.matrices import read_features, read_scores
-from core.formats.names import read_names
-from core.formats.tables import read_table
-from core.formats.threshold_files import read_thresholds
-from core.formats.umls import read_umls
-from core.images import UnreadableImage, load_image
-from core.importing.survey import LabelChoice, list_folder, survey_folder
-from core.jobs.progress import Progress
-from core.labels import State
-from core.readers.exchange import merge_decisions, write_decisions
-from core.review import Decision, Edit
+from ccd.base.errors import explain
+from ccd.base.progress import Progress
+from ccd.domain.labels import State
+from ccd.domain.review import Decision, Edit
+from ccd.formats.challenge import check_submission, read_ids, score_submission
+from ccd.formats.editions import DEFAULT_EDITION
+from ccd.formats.image_tables import read_image_rows
+from ccd.formats.matrices import read_features, read_scores
+from ccd.formats.names import read_names
+from ccd.formats.tables import read_table
+from ccd.formats.threshold_files import read_thresholds
+from ccd.formats.umls import read_umls
+from ccd.imaging.loading import UnreadableImage, load_image
+from ccd.services.importing.survey import LabelChoice, list_folder, survey_folder
+from ccd.services.review.merging import merge_decisions, write_decisions
 from tests.dicom_files import write_ct
 from tests.support import make_project
 

@@ -8,13 +8,13 @@ from PySide6.QtWidgets import QApplication
 
 import ccd_gui
 import core
-from ccd_gui.main_window import MainWindow
-from ccd_gui.theme import apply_theme
-from core.cli import main
-from core.jobs.progress import Progress
-from core.learning.catalogue import make_recipe
-from core.phantoms import write_phantoms
-from core.splits import Split
+from ccd.base.progress import Progress
+from ccd.cli.main import main
+from ccd.domain.splits import Split
+from ccd.imaging.phantoms import write_phantoms
+from ccd.models.catalogue import make_recipe
+from ccd_gui.shell.main_window import MainWindow
+from ccd_gui.widgets.theme import apply_theme
 
 for package in (core, ccd_gui):
     assert "site-packages" in package.__file__

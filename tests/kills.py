@@ -13,21 +13,21 @@ from pathlib import Path
 
 import numpy as np
 
-from core import exports
-from core.challenge import check_submission
-from core.formats.editions import DEFAULT_EDITION
-from core.importing.create import create_project
-from core.importing.survey import LabelChoice
-from core.importing.updating import import_labels
-from core.jobs.progress import Progress
-from core.labels import State
-from core.learning.catalogue import recipe_for_features
-from core.learning.training import train
-from core.phantoms import write_phantoms
-from core.project.backups import back_up
-from core.project.store import Project
-from core.review import Decision, Edit
-from core.splits import Split
+from ccd.base.progress import Progress
+from ccd.domain.labels import State
+from ccd.domain.review import Decision, Edit
+from ccd.domain.splits import Split
+from ccd.formats.challenge import check_submission
+from ccd.formats.editions import DEFAULT_EDITION
+from ccd.imaging.phantoms import write_phantoms
+from ccd.models.catalogue import recipe_for_features
+from ccd.services.exporting import exports
+from ccd.services.importing.create import create_project
+from ccd.services.importing.survey import LabelChoice
+from ccd.services.importing.updating import import_labels
+from ccd.services.training.fitting import train
+from ccd.storage.backups import back_up
+from ccd.storage.project import Project
 
 WORK = ("review", "import", "train", "export")
 

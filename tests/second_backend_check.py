@@ -5,13 +5,13 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from core.importing.create import create_project
-from core.jobs.progress import Progress
-from core.learning.catalogue import make_recipe
-from core.learning.training import train
-from core.phantoms import write_phantoms
-from core.project.store import Project
-from core.splits import Split
+from ccd.base.progress import Progress
+from ccd.domain.splits import Split
+from ccd.imaging.phantoms import write_phantoms
+from ccd.models.catalogue import make_recipe
+from ccd.services.importing.create import create_project
+from ccd.services.training.fitting import train
+from ccd.storage.project import Project
 from tests.support import best_constant_f1, write_tiny_dinov2
 
 assert find_spec("tensorflow") is None

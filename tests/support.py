@@ -8,13 +8,14 @@ import pytest
 from PIL import Image
 from safetensors.numpy import save_file
 
-from core.importing.create import create_project
-from core.jobs.progress import Progress
-from core.labels import Truth, cell_matrix
-from core.metrics import Counts
-from core.project.runs import RunRecord, write_scores
-from core.project.store import Project
-from core.thresholds import Thresholds, level_of
+from ccd.base.progress import Progress
+from ccd.domain.labels import Truth, cell_matrix
+from ccd.domain.metrics import Counts
+from ccd.domain.runs import RunRecord
+from ccd.domain.thresholds import Thresholds, level_of
+from ccd.services.importing.create import create_project
+from ccd.storage.project import Project
+from ccd.storage.runs import write_scores
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in ../shared/data is absent")

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QPlainTextEdit, QWidget
 
-from ccd_gui.concept_box import ConceptBox
-from ccd_gui.session import Session
-from ccd_gui.table import Column, Table
-from ccd_gui.widgets import ask, button, column, label, row
-from core.concepts import Concept, ConceptSearch
-from core.errors import explain
+from ccd.base.errors import explain
+from ccd.domain.concepts import Concept, ConceptSearch
+from ccd_gui.state.session import Session
+from ccd_gui.widgets.basic import ask, button, column, label, row
+from ccd_gui.widgets.concept_box import ConceptBox
+from ccd_gui.widgets.table import Column, Table
 
 
 class ConceptsDialog(QDialog):

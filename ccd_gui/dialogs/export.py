@@ -4,13 +4,13 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QFormLayout, QLineEdit, QVBoxLayout, QWidget
 
-from ccd_gui.widgets import button, label, row
-from core.exports import PLAIN_CSV, predicts_cuis, usual_format, usual_split
-from core.formats.editions import EDITIONS
-from core.project.runs import Run
-from core.project.store import Project
-from core.splits import Split
-from core.text import counted
+from ccd.base.text import counted
+from ccd.domain.runs import Run
+from ccd.domain.splits import Split
+from ccd.formats.editions import EDITIONS
+from ccd.services.exporting.exports import PLAIN_CSV, predicts_cuis, usual_format, usual_split
+from ccd.storage.project import Project
+from ccd_gui.widgets.basic import button, label, row
 
 
 class ExportDialog(QDialog):

@@ -3,9 +3,9 @@
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QKeySequenceEdit, QLineEdit, QVBoxLayout, QWidget
 
-from ccd_gui.actions import Commands
-from ccd_gui.table import Column, Table
-from ccd_gui.widgets import button, label, row
+from ccd_gui.widgets.actions import Commands
+from ccd_gui.widgets.basic import button, label, row
+from ccd_gui.widgets.table import Column, Table
 
 
 class KeysDialog(QDialog):

@@ -6,14 +6,14 @@ from typing import Any
 
 from PySide6.QtWidgets import QComboBox, QDialog, QPlainTextEdit, QWidget
 
-from ccd_gui.background import Latest
-from ccd_gui.table import Column, Table
-from ccd_gui.widgets import button, column, label, row
-from core.formats import tables
-from core.formats.image_tables import Correction, ImageRow, read_image_rows
-from core.formats.reports import as_columns
-from core.identity import ImageIndex
-from core.text import counted
+from ccd.base.text import counted
+from ccd.domain.image_ids import ImageIndex
+from ccd.formats import tables
+from ccd.formats.image_tables import Correction, ImageRow, read_image_rows
+from ccd.formats.reports import as_columns
+from ccd_gui.tasks.background import Latest
+from ccd_gui.widgets.basic import button, column, label, row
+from ccd_gui.widgets.table import Column, Table
 
 _LINES_SHOWN = 12
 _BETWEEN = {"As found": None, "Semicolon": ";", "Comma": ",", "Bar": "|", "Space": " ", "One concept a cell": ""}

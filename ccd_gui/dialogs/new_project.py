@@ -8,17 +8,17 @@ from typing import Any
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
+from ccd.base.progress import Progress
+from ccd.base.text import counted
+from ccd.domain.image_ids import ImageIndex
+from ccd.domain.splits import Split
+from ccd.formats.image_tables import AS_FOUND
+from ccd.services.importing.folders import walk
+from ccd.services.importing.survey import LabelChoice
 from ccd_gui.dialogs.label_file import LabelFileDialog
-from ccd_gui.job_strip import JobRow
-from ccd_gui.jobs import Job, Jobs
-from ccd_gui.widgets import ShortLabel, button, label, plain_tooltip, row
-from core.formats.image_tables import AS_FOUND
-from core.identity import ImageIndex
-from core.importing.folders import walk
-from core.importing.survey import LabelChoice
-from core.jobs.progress import Progress
-from core.splits import Split
-from core.text import counted
+from ccd_gui.tasks.jobs import Job, Jobs
+from ccd_gui.widgets.basic import ShortLabel, button, label, plain_tooltip, row
+from ccd_gui.widgets.job_strip import JobRow
 
 _PATH = Qt.ItemDataRole.UserRole
 

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QDialog, QWidget
 
+from ccd.analysis.agreement import HEADINGS, agreements
+from ccd.base.text import counted
+from ccd.domain.labels import State
+from ccd.domain.opinions import WHOLE_IMAGE
+from ccd.storage.project import Project
 from ccd_gui.dialogs.reports import show_widget
-from ccd_gui.session import Session
-from ccd_gui.table import Column, Table
-from ccd_gui.widgets import button, column, label, row
-from core.labels import State
-from core.opinions import WHOLE_IMAGE
-from core.project.store import Project
-from core.readers.agreement import HEADINGS, agreements
-from core.text import counted
+from ccd_gui.state.session import Session
+from ccd_gui.widgets.basic import button, column, label, row
+from ccd_gui.widgets.table import Column, Table
 
 _HOW = {"single": "", "bulk": "on a page of tiles", "unseen": "accepted unseen"}
 

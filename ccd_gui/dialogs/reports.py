@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QPlainTextEdit, QVBoxLayout, QWidget
 
-from ccd_gui.widgets import button, row
+from ccd_gui.widgets.basic import button, row
 
 
 def show_widget(parent: QWidget, title: str, content: QWidget, width: int, height: int) -> None:

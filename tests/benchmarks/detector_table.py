@@ -10,9 +10,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from core.formats.reports import as_markdown
-from core.learning.catalogue import presets
-from core.project.store import Project
+from ccd.formats.reports import as_markdown
+from ccd.models.catalogue import presets
+from ccd.storage.project import Project
 from tests.support import best_constant_f1
 
 CCD = Path(sys.executable).with_name("ccd")

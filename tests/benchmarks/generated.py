@@ -4,7 +4,7 @@ import csv
 
 import numpy as np
 
-from core.labels import Truth, cell_matrix
+from ccd.domain.labels import Truth, cell_matrix
 from tests.support import SHARED
 
 

@@ -16,24 +16,24 @@ from PIL import Image
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from core.jobs.progress import Progress
-from core.learning.catalogue import make_recipe
-from core.learning.costs import head_epochs
-from core.learning.device import start_keras
-from core.learning.heads.dense import fit_dense
-from core.learning.lesson import Examples, Lesson
-from core.learning.live import learn
-from core.learning.recipe import DINOV2
-from core.learning.workbench import Features, Workbench
-from core.project.cache import CachedRows
-from core.scores import Scores
-from core.tuning.overall import f1_curve
+from ccd.base.progress import Progress
+from ccd.domain.scores import Scores
+from ccd.domain.threshold_evaluator import f1_curve
+from ccd.models.catalogue import make_recipe
+from ccd.models.context import Features, Workbench
+from ccd.models.costs import head_epochs
+from ccd.models.device import start_keras
+from ccd.models.heads.dense import fit_dense
+from ccd.models.recipe import DINOV2
+from ccd.models.training_data import Examples, Lesson
+from ccd.services.review.live import learn
+from ccd.storage.cache import CachedRows
 from tests.benchmarks.generated import features_from, rocov2_truth
 from tests.support import SHARED
 
 
 def cedd():
-    from core.learning.extractors.cedd import quantised_cedd
+    from ccd.models.extractors.cedd import quantised_cedd
 
     paths = sorted((SHARED / "vqamed" / "valid").iterdir())[:200]
     images = [np.array(Image.open(path).convert("RGB").resize((256, 256))) for path in paths]
@@ -48,8 +48,8 @@ def cedd():
 
 def encoder():
     """DINOv2-small's multiplications a second, beside those of one large product in the same precision."""
-    from core.learning.networks.backbones import frozen_encoder, keras
-    from core.learning.weights import find_weights
+    from ccd.models.networks.backbones import frozen_encoder, keras
+    from ccd.models.weights import find_weights
 
     def rate(work, operations):
         work()

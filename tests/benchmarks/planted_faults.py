@@ -14,17 +14,17 @@ from cleanlab.multilabel_classification.rank import get_label_quality_scores
 from PIL import Image
 from sklearn.metrics import average_precision_score
 
-from core.audit.duplicates import find_duplicates
-from core.audit.label_errors import rank_suspects
-from core.importing.create import create_project
-from core.jobs.progress import Progress
-from core.learning.embedding import run_features
-from core.learning.heads.ridge import fit_ridge
-from core.learning.lesson import Examples
-from core.learning.recipe import RidgeSettings
-from core.learning.workbench import Workbench
-from core.project.store import Project
-from core.scores import Scores
+from ccd.analysis.audit.duplicates import find_duplicates
+from ccd.analysis.audit.label_errors import rank_suspects
+from ccd.base.progress import Progress
+from ccd.domain.scores import Scores
+from ccd.models.context import Workbench
+from ccd.models.heads.ridge import fit_ridge
+from ccd.models.recipe import RidgeSettings
+from ccd.models.training_data import Examples
+from ccd.services.features import context_of, run_features
+from ccd.services.importing.create import create_project
+from ccd.storage.project import Project
 from tests.support import truth_of
 
 COPIES, SEEDS = 300, 3
@@ -41,12 +41,12 @@ def copies(project, scratch):
         planted.add(frozenset([project.images.paths[image], f"copy {image}.jpg"]))
     create_project(scratch / "project", source, None, Progress())
     with Project(scratch / "project") as larger:
-        groups = find_duplicates(Workbench.of_project(larger, Progress(), 0))
+        groups = find_duplicates(context_of(larger, Progress(), 0))
         found = {
             frozenset(larger.images.paths[at] for at in pair) for g in groups for pair in combinations(g.images, 2)
         }
     hits = len(found & planted)
-    own = find_duplicates(Workbench.of_project(project, Progress(), 0))
+    own = find_duplicates(context_of(project, Progress(), 0))
     called, before = (sum(len(group.images) - 1 for group in each) for each in (groups, own))
     print(f"copies: recall {hits / len(planted):.3f}, precision {hits / (called - before):.3f}")
     print(f"  {before} are found before planting. With those counted as wrong, precision is {hits / called:.3f}")

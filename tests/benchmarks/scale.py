@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from core.labels import cell_matrix
+from ccd.domain.labels import cell_matrix
 from tests.benchmarks.generated import features_from, rocov2_truth
 
 CCD = Path(sys.executable).with_name("ccd")

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from core.concepts import ConceptSearch
-from core.evaluation import measure_run
-from core.jobs.progress import Progress
-from core.labels import Truth
-from core.learning.embedding import choose_source
-from core.learning.live import QUEUE_LENGTH, learn
-from core.learning.projections import kernel_vectors
-from core.project.store import Project
-from core.review import KEYED_ROWS, Findings, Sheet
-from core.thresholds import Thresholds
+from ccd.analysis.evaluation import measure_run
+from ccd.base.progress import Progress
+from ccd.domain.concepts import ConceptSearch
+from ccd.domain.labels import Truth
+from ccd.domain.review import KEYED_ROWS, Findings, Sheet
+from ccd.domain.thresholds import Thresholds
+from ccd.services.features import choose_source
+from ccd.services.mapping.projections import kernel_vectors
+from ccd.services.review.live import QUEUE_LENGTH, learn
+from ccd.storage.project import Project
 
 SEEDS = 5
 

@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit, logit
 
-from core.jobs.progress import Progress
-from core.metrics import Counts
-from core.project.store import Project
-from core.scores import Scores
-from core.thresholds import Thresholds
-from core.tuning.judged import Judged, judging_images
-from core.tuning.ledger import Ledger
-from core.tuning.methods import Method, tune
+from ccd.analysis.tuning.methods import Method, tune
+from ccd.base.progress import Progress
+from ccd.domain.evaluation_set import Judged, judging_images
+from ccd.domain.metrics import Counts
+from ccd.domain.scores import Scores
+from ccd.domain.threshold_evaluator import Ledger
+from ccd.domain.thresholds import Thresholds
+from ccd.storage.project import Project
 
 SPLITS, SHIFT = 20, 1.5
 

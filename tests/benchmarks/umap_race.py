@@ -17,10 +17,10 @@ COUNT, JUDGED, NEIGHBOURS = 70_000, 1000, 15
 
 
 def generated(folder):
-    from core.exploring.neighbours import nearest
-    from core.jobs.progress import Progress
-    from core.learning.embedding import run_features
-    from core.project.store import Project
+    from ccd.analysis.exploring.neighbours import nearest
+    from ccd.base.progress import Progress
+    from ccd.services.features import run_features
+    from ccd.storage.project import Project
 
     with Project(folder) as project:
         features = run_features(project, None, Progress())
@@ -32,11 +32,11 @@ def generated(folder):
 
 
 def ours(vectors):
-    from core.exploring.spaces import UmapSettings
-    from core.jobs.progress import Progress
-    from core.learning.projections import Components, lay_out
-    from core.learning.workbench import Features
-    from core.project.cache import CachedRows
+    from ccd.analysis.exploring.spaces import UmapSettings
+    from ccd.base.progress import Progress
+    from ccd.models.context import Features
+    from ccd.services.mapping.projections import Components, lay_out
+    from ccd.storage.cache import CachedRows
 
     components = Components.fit(Features([CachedRows(vectors, np.arange(len(vectors)))]))
     return lay_out(components(vectors), UmapSettings(), Progress())

@@ -22,7 +22,7 @@ class Stopwatch:
         from PySide6.QtCore import QSettings
         from PySide6.QtWidgets import QApplication
 
-        from ccd_gui.app import MainWindow, apply_theme
+        from ccd_gui.shell.app import MainWindow, apply_theme
 
         self.application = QApplication([])
         QSettings.setDefaultFormat(QSettings.Format.IniFormat)
@@ -40,7 +40,7 @@ class Stopwatch:
         return self.review.panel.can_decide or (self.session.is_open and self.session.current is None)
 
     def is_idle(self):
-        from ccd_gui.background import Latest
+        from ccd_gui.tasks.background import Latest
 
         return not self.session.jobs.running and not any(each.is_busy for each in self.window.findChildren(Latest))
 
@@ -70,8 +70,8 @@ def review(watch):
     import numpy as np
     from PySide6.QtCore import QPointF
 
-    from core.browsing import Order, Progression, Query
-    from core.imaging.scan import Scan, Window
+    from ccd.analysis.browsing import Order, Progression, Query
+    from ccd.imaging.scan import Scan, Window
 
     session, space, shown = watch.session, watch.review, watch.has_image
     watch.time("next image", lambda step: session.go_to(session.place + 1), 300, shown)
@@ -154,7 +154,7 @@ def drive(folder, launched_at, parts):
 def main(project, parts):
     import numpy as np
 
-    from core.project.store import Project
+    from ccd.storage.project import Project
 
     times = {}
     with tempfile.TemporaryDirectory() as scratch:

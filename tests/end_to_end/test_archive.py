@@ -7,10 +7,10 @@ import subprocess
 import pytest
 from pydicom import dcmread
 
-from core.concepts import Concept
-from core.labels import State
-from core.project.store import Project
-from core.review import BulkEdit, Decision, Edit
+from ccd.domain.concepts import Concept
+from ccd.domain.labels import State
+from ccd.domain.review import BulkEdit, Decision, Edit
+from ccd.storage.project import Project
 from tests.dicom_files import PRIVATE, write_ct
 
 FOLDER = "_".join(PRIVATE)

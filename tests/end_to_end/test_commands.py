@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from core.jobs.progress import Progress, Step
-from core.labels import State
-from core.learning.catalogue import make_recipe
-from core.learning.training import train
-from core.project.store import Project
-from core.review import Decision, Edit
+from ccd.base.progress import Progress, Step
+from ccd.domain.labels import State
+from ccd.domain.review import Decision, Edit
+from ccd.models.catalogue import make_recipe
+from ccd.services.training.fitting import train
+from ccd.storage.project import Project
 from tests.support import SHARED, make_project, needs_shared
 
 

@@ -4,8 +4,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from core.learning.catalogue import make_recipe, presets
-from core.project.store import Project
+from ccd.models.catalogue import make_recipe, presets
+from ccd.storage.project import Project
 from tests.support import best_constant_f1
 
 AUTOENCODER = ["size=16", "epochs=2", "head.batch_size=32", "head.epochs=20"]

@@ -6,12 +6,12 @@ import pytest
 from PIL import Image
 from sklearn.neighbors import NearestNeighbors
 
-from core.exploring import neighbours
-from core.exploring.facts import ColourBy, Facts, Look
-from core.exploring.regions import named_regions, over_represented
-from core.jobs.progress import Progress
-from core.learning.occlusion import heat_maps
-from core.project.store import Project
+from ccd.analysis.exploring import neighbours
+from ccd.analysis.exploring.facts import ColourBy, Facts, Look
+from ccd.analysis.exploring.regions import named_regions, over_represented
+from ccd.base.progress import Progress
+from ccd.services.review.occlusion import heat_maps
+from ccd.storage.project import Project
 from tests.support import add_run, make_project, write_files
 
 

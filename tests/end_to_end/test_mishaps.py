@@ -10,11 +10,11 @@ from contextlib import closing
 import pytest
 from PIL import Image
 
-from core.formats import tables
-from core.labels import State
-from core.project.backups import BACKUPS_KEPT, back_up, backups_of
-from core.project.store import Project
-from core.review import Decision, Edit
+from ccd.domain.labels import State
+from ccd.domain.review import Decision, Edit
+from ccd.formats import tables
+from ccd.storage.backups import BACKUPS_KEPT, back_up, backups_of
+from ccd.storage.project import Project
 from tests.fuzzing import fuzz
 from tests.kills import kill_repeatedly
 from tests.support import make_project, write_files

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from core.labels import State
-from core.review import Decision, Edit
-from core.thresholds import Rule, Thresholds
+from ccd.domain.labels import State
+from ccd.domain.review import Decision, Edit
+from ccd.domain.thresholds import Rule, Thresholds
 from tests.support import add_noisy_run
 
 

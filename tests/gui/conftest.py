@@ -1,9 +1,11 @@
 import pytest
 from PySide6.QtCore import QSettings
 
-from ccd_gui import exporting, failures, opening
-from ccd_gui.main_window import MainWindow
-from ccd_gui.theme import apply_theme
+from ccd_gui.dialogs import files
+from ccd_gui.shell import opening
+from ccd_gui.shell.main_window import MainWindow
+from ccd_gui.tasks import failures
+from ccd_gui.widgets.theme import apply_theme
 from tests.gui.user import User
 from tests.support import add_run, make_project
 
@@ -19,7 +21,7 @@ def start(themed, qtbot, tmp_path, monkeypatch):
     """Starts a window, with settings and folders that are not the real user's."""
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "settings"))
-    for module in (opening, exporting, failures):
+    for module in (opening, files, failures):
         for name in {"user_documents_path", "user_data_path", "user_log_path"} & set(vars(module)):
             monkeypatch.setattr(module, name, lambda *arguments, **options: tmp_path)
     windows = []

@@ -2,7 +2,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from ccd_gui.job_strip import JobRow
+from ccd_gui.widgets.job_strip import JobRow
 from tests.support import add_run
 
 

@@ -4,10 +4,10 @@ import sys
 
 from PySide6.QtCore import QSettings
 
+from ccd.domain.review import Status
 from ccd_gui.dialogs.export import ExportDialog
 from ccd_gui.dialogs.new_project import NewProjectDialog
-from ccd_gui.job_strip import JobRow
-from core.review import Status
+from ccd_gui.widgets.job_strip import JobRow
 from tests.support import make_project, write_files
 
 
@@ -104,7 +104,7 @@ def test_a_killed_worker_gives_a_message_and_a_cancelled_one_none(start, ccd, ph
 
 def test_a_stray_core_module_does_not_shadow_the_engine(start, tmp_path, monkeypatch):
     make_project(tmp_path, ["a.png"]).close()
-    monkeypatch.chdir(write_files(tmp_path / "elsewhere", tables={"core.py": "raise SystemExit(3)"}))
+    monkeypatch.chdir(write_files(tmp_path / "elsewhere", tables={"ccd.py": "raise SystemExit(3)"}))
     user = start(tmp_path / "project")
     user.press("Ctrl+T")
     user.wait_for_jobs()
@@ -112,5 +112,7 @@ def test_a_stray_core_module_does_not_shadow_the_engine(start, tmp_path, monkeyp
 
 
 def test_the_window_imports_no_learning_framework():
-    code = "import sys, ccd_gui.app; print({'tensorflow', 'keras', 'numba', 'umap', 'sklearn'} & set(sys.modules))"
+    code = (
+        "import sys, ccd_gui.shell.app; print({'tensorflow', 'keras', 'numba', 'umap', 'sklearn'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

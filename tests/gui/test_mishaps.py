@@ -7,10 +7,10 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QDialog, QMessageBox
 
-from ccd_gui import failures
+from ccd.domain.review import Status
 from ccd_gui.dialogs.label_file import LabelFileDialog
 from ccd_gui.dialogs.new_project import NewProjectDialog
-from core.review import Status
+from ccd_gui.tasks import failures
 from tests.support import write_files
 
 
@@ -75,7 +75,7 @@ def test_closing_during_a_job_leaves_no_worker(reader):
 
 def test_a_worker_ends_with_its_window():
     with subprocess.Popen(
-        [sys.executable, "-m", "core.jobs.worker"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        [sys.executable, "-m", "ccd.worker.main"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as worker:
         worker.stdin.write(b'{"task": "find_device", "arguments": {}}\n')
         worker.stdin.close()

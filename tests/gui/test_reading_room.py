@@ -7,14 +7,14 @@ from PySide6.QtGui import QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QInputDialog
 
+from ccd.domain.concepts import Concept
+from ccd.domain.labels import State
+from ccd.domain.review import Decision, Edit
+from ccd.imaging.scan import CT_PRESETS
+from ccd.storage.project import Project
 from ccd_gui.dialogs.concepts import ConceptsDialog
 from ccd_gui.dialogs.keys import KeysDialog
 from ccd_gui.dialogs.readers import AgreementDialog
-from core.concepts import Concept
-from core.imaging.scan import CT_PRESETS
-from core.labels import State
-from core.project.store import Project
-from core.review import Decision, Edit
 from tests.dicom_files import write_ct
 from tests.support import add_run, make_project
 

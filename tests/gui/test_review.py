@@ -2,8 +2,8 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 
-from core.project.store import Project
-from core.review import Status
+from ccd.domain.review import Status
+from ccd.storage.project import Project
 from tests.support import add_run
 
 

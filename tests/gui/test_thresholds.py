@@ -3,9 +3,9 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from ccd_gui.thresholds.sets_dialog import SetsDialog
-from ccd_gui.thresholds.tune_dialog import TuneDialog
-from core.thresholds import Rule, Thresholds
+from ccd.domain.thresholds import Rule, Thresholds
+from ccd_gui.workspaces.thresholds.sets_dialog import SetsDialog
+from ccd_gui.workspaces.thresholds.tune_dialog import TuneDialog
 from tests.support import add_noisy_run
 
 

@@ -7,7 +7,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
-from ccd_gui.background import Latest
+from ccd_gui.tasks.background import Latest
 
 PATIENCE_MS = int(os.environ.get("CCD_TEST_PATIENCE_MS", 180_000))
 

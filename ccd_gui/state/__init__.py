@@ -1,0 +1,1 @@
+"""What the workspaces share: the open project, its run and the selection."""

@@ -1,0 +1,127 @@
+"""The queue of detectors to train. It is kept in the project, so that it outlives a crash."""
+
+import sqlite3
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from ccd.base.text import counted, duration
+from ccd_gui.tasks.jobs import Job
+
+if TYPE_CHECKING:
+    from ccd.models.recipe import AnyRecipe
+    from ccd_gui.state.session import Session
+
+_WEIGHTS_FOLDER = "weights_folder"
+
+
+def weights_folder() -> str:
+    return str(QSettings().value(_WEIGHTS_FOLDER, "", type=str))
+
+
+class Training(QObject):
+    """While there is a `job`, it trains the first recipe of `queue`."""
+
+    changed = Signal()
+    started = Signal(Job)
+
+    def __init__(self, session: "Session") -> None:
+        super().__init__(session)
+        self._session = session
+        self.queue: list[dict[str, Any]] = []
+        self.job: Job | None = None
+        self._failures: list[str] = []
+        session.closing.connect(self._break_off)
+        session.opened.connect(self._take_up_queue)
+
+    @property
+    def is_idle(self) -> bool:
+        return self._session.is_open and self.job is None
+
+    @property
+    def can_resume(self) -> bool:
+        return self.is_idle and bool(self.queue)
+
+    def start_default(self) -> None:
+        from ccd.models.catalogue import make_recipe  # pydantic is not needed to start the window
+
+        self.add([make_recipe()])
+
+    def add(self, recipes: "list[AnyRecipe]") -> None:
+        """They go behind what is being trained, but ahead of what is only waiting to be resumed."""
+        from ccd.models.catalogue import with_default_weights
+
+        added = [with_default_weights(recipe, weights_folder()).model_dump() for recipe in recipes]
+        self._keep(self.queue + added if self.job else added + [each for each in self.queue if each not in added])
+        self.resume()
+
+    def remove(self, at: int) -> None:
+        if at == 0 and self.job:
+            self.job.cancel()
+        else:
+            self._keep(self.queue[:at] + self.queue[at + 1 :])
+
+    def resume(self) -> None:
+        if self.can_resume:
+            recipe = self.queue[0]
+            job = self.job = self._session.start_job(f"Training {recipe['name']}", "train", recipe=recipe)
+            job.succeeded.connect(lambda record: self._report(record, job.notices))
+            job.failed.connect(lambda message: self._failures.append(f"{recipe['name']}: {message}"))
+            job.ended.connect(lambda: self._go_on(job))
+            self.started.emit(job)
+            self.changed.emit()
+
+    def _report(self, record: dict[str, Any], notices: list[str]) -> None:
+        f1 = "" if record["f1"] is None else f" F1 on the validation images is {record['f1']:.3f}."
+        took = f"Trained {record['detector']} in {duration(record['seconds'])}.{f1}"
+        self._session.told.emit(" ".join([took, *notices[-3:]]))
+        self._session.refresh()
+
+    def _go_on(self, job: Job) -> None:
+        if job is not self.job:
+            return
+        self.job = None
+        # After a crash the recipe stays, to be resumed. After Cancel, the rest waits rather than surprise the user.
+        self._keep(self.queue if job.has_crashed else self.queue[1:])
+        if not (job.has_crashed or job.is_cancelled):
+            self.resume()
+        if self._failures:
+            again = " Detectors ▸ Resume training goes on from the last epoch." if job.has_crashed else ""
+            self._session.warned.emit(" ".join(self._failures[-3:]) + again)
+        if self.job is None:
+            self._failures.clear()
+
+    def _keep(self, queue: list[dict[str, Any]]) -> None:
+        self.queue = queue
+        with suppress(sqlite3.OperationalError):  # the worker says why a project cannot be written
+            self._session.project.settings.update(queue=queue)
+        self.changed.emit()
+
+    def _break_off(self) -> None:
+        job, self.job = self.job, None
+        if job:
+            job.cancel()
+
+    def _take_up_queue(self) -> None:
+        self.queue = self._session.project.settings.get("queue", [])
+        self.changed.emit()
+        if self.queue:
+            waiting = counted(len(self.queue), "detector")
+            self._session.told.emit(f"Training broke off with {waiting} to go. Choose Detectors ▸ Resume training.")
+
+    def choose_weights(self, parent: QWidget) -> None:
+        title = "Choose the folder with DINOv2's config.json and model.safetensors"
+        if folder := QFileDialog.getExistingDirectory(parent, title, weights_folder()):
+            QSettings().setValue(_WEIGHTS_FOLDER, folder)
+            self._session.told.emit(f"Training will use the weights in {folder}.")
+
+    def use_hub_weights(self) -> None:
+        QSettings().remove(_WEIGHTS_FOLDER)
+        self._session.told.emit("Training will use the weights from Hugging Face.")
+
+    def find_device(self) -> None:
+        jobs = self._session.jobs
+        if not jobs.is_running("find_device"):
+            jobs.start("Checking the device", "find_device").failed.connect(self._session.warned)

@@ -1,0 +1,1 @@
+"""The five workspaces. They do not import each other."""

@@ -1,0 +1,111 @@
+"""Suggestions that follow the reader's decisions. The fit runs on a thread, from cached vectors."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QObject
+
+from ccd.analysis.browsing import Order
+from ccd.domain.labels import State
+from ccd.domain.splits import Split
+from ccd.storage.cache import CachedRows
+from ccd.storage.project import Project
+from ccd_gui.state.session import Session
+from ccd_gui.state.spaces import SpaceLoader, source_of
+
+if TYPE_CHECKING:
+    from ccd.services.review.live import Learnt
+
+
+class LiveLearning(QObject):
+    """Unless the reader has chosen, it is on while the project has neither a run nor imported labels."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self._loader, self._fitter = SpaceLoader(session, "kernel"), session.background()
+        self._vectors: tuple[CachedRows, np.ndarray] | None = None
+        self._choice: bool | None = None
+        self._has_failed = self._is_behind = self._was_queueing = False
+        self._queue = np.array([], np.int64)
+        self._loader.gave_up.connect(self._give_up)
+        session.opened.connect(self._start)
+        session.run_changed.connect(self._follow_project)
+        session.edited.connect(self.catch_up)
+        session.selection_changed.connect(self._follow_order)
+
+    @property
+    def is_on(self) -> bool:
+        session = self._session
+        if not session.is_open or self._has_failed:
+            return False
+        return not (session.run or session.project.images.has_label_row.any()) if self._choice is None else self._choice
+
+    @property
+    def _is_queueing(self) -> bool:
+        return self._session.query.order is Order.INFORMATIVE
+
+    def toggle(self) -> None:
+        choice = not self.is_on
+        if self._session.attempt(lambda: self._session.project.settings.update(learns=choice), "That was not saved."):
+            self._choice, self._has_failed = choice, False
+            if self._is_queueing and not choice:
+                self._session.change_query(order=Order.NAME)
+            self.catch_up()
+            self._session.sheets_changed.emit()
+
+    def catch_up(self) -> None:
+        session = self._session
+        if not self.is_on or session.is_blind:
+            self._loader.cancel()
+            self._fitter.forget()
+            session.live_run = None
+        elif self._vectors is None:
+            if not self._loader.is_busy and (self._is_queueing or self._choice or session.statuses.any()):
+                self._loader.load(source_of(None), self._take_vectors, lambda project, rows: (rows, project.groups()))
+        elif self._fitter.is_busy:
+            self._is_behind = True
+        else:
+            self._is_behind, (vectors, groups) = False, self._vectors
+            session.read(self._fitter, lambda project: _learn(project, vectors, groups), self._take_up)
+
+    def _start(self) -> None:
+        self._choice, self._has_failed = self._session.project.settings.get("learns"), False
+        self._queue, self._was_queueing = self._queue[:0], False
+        self._follow_project()
+
+    def _follow_project(self) -> None:
+        self._vectors = None
+        self._fitter.forget()
+        self.catch_up()
+
+    def _follow_order(self) -> None:
+        has_begun, self._was_queueing = self._is_queueing and not self._was_queueing, self._is_queueing
+        if has_begun and not self.is_on:
+            self.toggle()
+        elif has_begun:
+            self._session.put_next(self._queue)
+            self.catch_up()
+
+    def _take_vectors(self, vectors: tuple[CachedRows, np.ndarray]) -> None:
+        self._vectors = vectors
+        self.catch_up()
+
+    def _give_up(self, cause: str) -> None:
+        self._has_failed = True
+        self._session.warned.emit(f"Not learning from review. {cause} Review ▸ Learn from review tries again.")
+
+    def _take_up(self, learnt: "Learnt") -> None:
+        self._session.live_run, self._queue = learnt.run, learnt.queue
+        if self._is_queueing:
+            self._session.put_next(learnt.queue)
+        self._session.abilities_changed.emit()
+        if self._is_behind:
+            self.catch_up()
+
+
+def _learn(project: Project, vectors: CachedRows, groups: np.ndarray) -> "Learnt":
+    from ccd.services.review.live import learn  # SciPy's solvers are not needed to start the window
+
+    decided = project.decisions.cells(State.PRESENT)[:, 1]
+    return learn(vectors, project.truth(), project.images.in_split(Split.TRAIN), groups, decided)

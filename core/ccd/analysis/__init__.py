@@ -1,0 +1,1 @@
+"""Evaluation, threshold tuning, audits, maps and filters."""

@@ -1,0 +1,167 @@
+"""Training detectors, and bringing runs in and out."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ccd.base.errors import UserError
+from ccd.base.text import duration, figure
+from ccd.cli.console import console_progress
+from ccd.cli.options import AsJson, Changes, Identify, ProjectFolder, RunId, parse_changes, report
+from ccd.formats.reports import as_columns
+
+if TYPE_CHECKING:
+    from ccd.base.progress import Progress
+    from ccd.domain.runs import RunRecord
+    from ccd.storage.project import Project
+
+ALL_DETECTORS = "all"
+Paper = Annotated[bool, Option("--paper", help="Use the published settings.")]
+
+
+def _outcome(project: "Project", record: "RunRecord") -> tuple[dict[str, Any], str]:
+    threshold = project.runs.load(record.run).threshold
+    text = f"Run {record.run}: validation F1 {figure(record.f1)} at threshold {threshold:g}"
+    return asdict(record) | {"threshold": threshold}, f"{text}; {duration(record.seconds)}; device: {record.device}"
+
+
+def detectors(
+    name: Annotated[str | None, Argument(help="Show this detector's settings.")] = None,
+    paper: Paper = False,
+    settings: Changes = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the detectors, or one detector's settings."""
+    from ccd.models.catalogue import describe_settings, extractor_choices, head_choices, make_recipe, presets
+
+    if name is None:
+        summaries = {name: preset.summary for name, preset in presets().items()}
+        parts = f"Combine any: --set features={'+'.join(extractor_choices())} --set head={'|'.join(head_choices())}"
+        report(as_json, summaries, as_columns(list(summaries.items())), parts)
+        return
+    recipe = make_recipe(name, parse_changes(settings), paper)
+    rows = [
+        (each.path, "auto" if each.value is None else str(each.value), each.help) for each in describe_settings(recipe)
+    ]
+    report(as_json, recipe.model_dump(), as_columns(rows))
+
+
+def train(
+    project: ProjectFolder,
+    detector: Annotated[str, Option(help="A name from ccd detectors, or all.")] = "default",
+    paper: Paper = False,
+    settings: Changes = None,
+    like: Annotated[str | None, Option(metavar="RUN", help="Start from this run's recipe, to repeat it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train a detector, score every image and set a threshold. After a break, the same command resumes."""
+    from ccd.models.catalogue import change_recipe, make_recipe, recipe_of
+    from ccd.services.training import fitting
+    from ccd.storage.project import Project
+
+    changes = parse_changes(settings)
+    with Project(project) as opened, console_progress() as progress:
+        if detector == ALL_DETECTORS:
+            values, text = _train_all(opened, changes, paper, progress)
+        else:
+            recipe = change_recipe(recipe_of(opened.runs.load(like).record), changes) if like else None
+            values, text = _outcome(
+                opened, fitting.train(opened, recipe or make_recipe(detector, changes, paper), progress)
+            )
+    report(as_json, values, text)
+
+
+def _train_all(
+    project: "Project", changes: dict[str, str], paper: bool, progress: "Progress"
+) -> tuple[dict[str, Any], str]:
+    """Each detector takes the changes that it has a setting for. One that fails does not hold up the rest."""
+    from ccd.models.catalogue import all_recipes
+    from ccd.services.training import fitting
+
+    outcomes, failures = [], {}
+    for recipe in all_recipes(changes, paper):
+        progress.notice(f"Training {recipe.name}")
+        try:
+            outcomes.append(_outcome(project, fitting.train(project, recipe, progress)))
+        except UserError as error:
+            failures[recipe.name] = str(error)
+    if not outcomes:
+        raise UserError(next(iter(failures.values())))
+    lines = [*(text for _, text in outcomes), *(f"{name} failed: {why}" for name, why in failures.items())]
+    return {"runs": [values for values, _ in outcomes], "failed": failures}, "\n".join(lines)
+
+
+def features(
+    project: ProjectFolder,
+    out: Annotated[Path, Argument(metavar="OUT.npz", help="Gets the arrays ids and features.")],
+    detector: Annotated[str | None, Option(help="One with nothing to learn needs no run.")] = None,
+    settings: Changes = None,
+    run: RunId = None,
+    identify: Identify = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write every readable image's feature vector."""
+    from ccd.services import features as extraction
+    from ccd.storage.project import Project
+
+    with Project(project) as opened, console_progress() as progress:
+        source = extraction.choose_source(opened, run, detector, parse_changes(settings))
+        images, width = extraction.write_features(
+            opened, extraction.features_of(opened, source, progress), out, identify
+        )
+    values = {"path": str(out), "images": images, "dimensions": width}
+    report(as_json, values, f"Wrote {images:,} × {width:,} features to {out}")
+
+
+def import_scores(project: ProjectFolder, file: Path, as_json: AsJson = False) -> None:
+    """Make a run of scores from elsewhere (.npz or a table, by image id)."""
+    from ccd.services.training import sharing
+    from ccd.storage.project import Project
+
+    with Project(project) as opened, console_progress() as progress:
+        outcome = _outcome(opened, sharing.import_scores(opened, file, progress))
+    report(as_json, *outcome)
+
+
+def import_features(project: ProjectFolder, file: Path, settings: Changes = None, as_json: AsJson = False) -> None:
+    """Train a head on features from elsewhere (.npz or a table, by image id)."""
+    from ccd.models.catalogue import recipe_for_features
+    from ccd.services.training import fitting
+    from ccd.storage.project import Project
+
+    recipe = recipe_for_features(file, parse_changes(settings))
+    with Project(project) as opened, console_progress() as progress:
+        outcome = _outcome(opened, fitting.train(opened, recipe, progress))
+    report(as_json, *outcome)
+
+
+def save_run(
+    project: ProjectFolder,
+    out: Annotated[Path, Argument(metavar="OUT.ccdrun")],
+    run: RunId = None,
+    allow_image_features: Annotated[
+        bool, Option("--allow-image-features", help="Save a head that keeps training images' features.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Save a run as one file, to apply to another project."""
+    from ccd.services.training import sharing
+    from ccd.storage.project import Project
+
+    with Project(project) as opened, console_progress() as progress:
+        sharing.save_run(opened, run, out, progress, allow_image_features)
+    report(as_json, {"path": str(out)}, f"Wrote {out}")
+
+
+def apply(
+    project: ProjectFolder, file: Annotated[Path, Argument(metavar="RUN.ccdrun")], as_json: AsJson = False
+) -> None:
+    """Score a project's images with a saved run."""
+    from ccd.services.training import sharing
+    from ccd.storage.project import Project
+
+    with Project(project) as opened, console_progress() as progress:
+        outcome = _outcome(opened, sharing.apply_run(opened, file, progress))
+    report(as_json, *outcome)

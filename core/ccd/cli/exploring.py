@@ -1,0 +1,104 @@
+"""Maps, and the report on a data set."""
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ccd.base.errors import UserError
+from ccd.base.text import counted
+from ccd.cli.console import console_progress
+from ccd.cli.options import AsJson, Changes, Identify, ProjectFolder, RunId, parse_changes, report
+from ccd.formats.reports import as_columns
+
+_ENTRIES_SHOWN = 10
+Concepts = Annotated[list[str] | None, Option("--concept", help="A concept's code or name. May be repeated.")]
+
+
+class Method(StrEnum):
+    UMAP = "umap"
+    PCA = "pca"
+
+
+def map_(
+    project: ProjectFolder,
+    out: Annotated[Path, Argument(metavar="OUT", help="Coordinates as .csv, or a figure as .png or .svg.")],
+    method: Method = Method.UMAP,
+    neighbours: Annotated[int, Option(min=2, max=200)] = 15,
+    min_distance: Annotated[float, Option(min=0, max=0.99)] = 0.1,
+    seed: Annotated[int, Option(min=0, max=2**31 - 1)] = 0,
+    colour: Annotated[str | None, Option(help="concepts, score, f1, split or status.")] = None,
+    concepts: Concepts = None,
+    colour_blind: Annotated[bool, Option("--colour-blind", help="Other colours than red, green and blue.")] = False,
+    sample: Annotated[float, Option(min=0.001, max=1, help="Show this stratified share of the images.")] = 1,
+    hide_outliers: Annotated[bool, Option("--hide-outliers")] = False,
+    detector: Annotated[str | None, Option(help="One with nothing to learn needs no run.")] = None,
+    settings: Changes = None,
+    run: RunId = None,
+    identify: Identify = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a map of the images' features."""
+    from ccd.analysis.exploring.facts import ColourBy, Look
+    from ccd.analysis.exploring.spaces import UmapSettings
+    from ccd.domain.concepts import find_concept
+    from ccd.services.features import choose_source
+    from ccd.services.mapping.export import export_map
+    from ccd.storage.project import Project
+
+    colour = (colour or ("concepts" if concepts else "split")).lower()
+    if colour not in list(ColourBy) or len(concepts or ()) > 3 or (colour in ("concepts", "score") and not concepts):
+        raise UserError("--colour takes split, status or f1; concepts with one to three --concept; or score with one.")
+    with Project(project) as opened, console_progress() as progress:
+        chosen = tuple(find_concept(opened.concepts, text) for text in concepts or ())
+        look = Look(ColourBy(colour), chosen, colour_blind, sample, hide_outliers)
+        umap = UmapSettings(neighbours, min_distance, seed) if method is Method.UMAP else None
+        source = choose_source(opened, run, detector, parse_changes(settings))
+        count = export_map(opened, source, umap, look, out, progress, identify)
+    report(as_json, {"path": str(out), "images": count, "method": method}, f"Wrote {counted(count, 'image')} to {out}")
+
+
+def audit(
+    project: ProjectFolder,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the concepts' frequencies: .png, .svg, .csv.")
+    ] = None,
+    concepts: Concepts = None,
+    run: RunId = None,
+    identify: Identify = False,
+    as_json: AsJson = False,
+) -> None:
+    """Report the data set's statistics, leaks, duplicates, likely label errors and unreadable files."""
+    from ccd.analysis.audit import statistics
+    from ccd.analysis.audit.duplicates import find_duplicates
+    from ccd.analysis.audit.report import fault_lists
+    from ccd.domain.concepts import find_concept
+    from ccd.domain.splits import Split
+    from ccd.formats.figures import write_charts
+    from ccd.services.features import context_of
+    from ccd.storage.project import Project
+
+    with Project(project) as opened, console_progress() as progress:
+        marked = [find_concept(opened.concepts, text) for text in concepts or ()]
+        loaded = opened.runs.load(run) if run or opened.runs.current else None
+        duplicates, truth = find_duplicates(context_of(opened, progress, 0)), opened.truth()
+        lists, ids = fault_lists(opened, truth, loaded, duplicates, identify), opened.exported_ids(identify)
+        splits = statistics.split_statistics(truth, opened.images.splits)
+        if plot:
+            positives = statistics.positives_in(truth, opened.images.in_split(Split.TRAIN))
+            write_charts([statistics.frequency_chart(positives, marked, [c.title for c in opened.concepts])], plot)
+    values: dict[str, object] = {"statistics": list(map(asdict, splits))}
+    lines = [each.as_text() for each in splits]
+    lines += [as_columns([statistics.HEADINGS, *(row for each in splits for row in each.rows())])] if splits else []
+    for each in lists:
+        keys = [heading.lower().replace(" ", "_") for heading in each.headings]
+        values[each.key] = [
+            {"images": [ids[image] for image in entry.images], **dict(zip(keys, entry.cells, strict=True))}
+            for entry in each.entries
+        ]
+        more = f" (the first {_ENTRIES_SHOWN}; --json has all)" if len(each.entries) > _ENTRIES_SHOWN else ""
+        lines.append(f"\n{each.title}: {len(each.entries):,}{more}")
+        lines += [as_columns(each.rows(ids, _ENTRIES_SHOWN))] if each.entries else []
+    report(as_json, values, *lines)

@@ -1,0 +1,79 @@
+"""Concepts, and the work of several readers."""
+
+import math
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ccd.base.text import counted
+from ccd.cli.console import console_progress
+from ccd.cli.options import AsJson, ProjectFolder, report
+from ccd.formats.reports import as_columns
+
+
+def merge(
+    project: ProjectFolder,
+    other: Annotated[Path, Argument(metavar="FILE", help="From export --format decisions; or another copy's folder.")],
+    as_json: AsJson = False,
+) -> None:
+    """Merge another reader's decisions in, as often as you like."""
+    from ccd.services.review.merging import merge_decisions
+    from ccd.storage.project import Project
+
+    with Project(project) as opened:
+        merged = merge_decisions(opened, other)
+    report(as_json, asdict(merged), merged.as_text())
+
+
+def agreement(project: ProjectFolder, as_json: AsJson = False) -> None:
+    """Cohen's kappa for each concept and pair of readers."""
+    from ccd.analysis.agreement import HEADINGS, agreements
+    from ccd.storage.project import Project
+
+    with Project(project) as opened:
+        found, disputed = agreements(opened), len(opened.decisions.disputed())
+        rows = [each.cells(opened) for each in found]
+    concepts = [
+        asdict(each)
+        | {"concept": opened.concepts[each.concept].code, "kappa": None if math.isnan(each.kappa) else each.kappa}
+        for each in found
+    ]
+    table = as_columns([HEADINGS, *rows]) if rows else "No two readers have decided the same image independently."
+    report(
+        as_json, {"concepts": concepts, "disputed_images": disputed}, table, f"{counted(disputed, 'image')} to settle."
+    )
+
+
+def concepts(
+    project: ProjectFolder,
+    add: Annotated[list[str] | None, Option(help="Add this concept. With --umls: a CUI, an exact term, or *.")] = None,
+    umls: Annotated[Path | None, Option(metavar="MRCONSO.RRF", help="Take names and synonyms from this file.")] = None,
+    rename: Annotated[tuple[str, str] | None, Option(metavar="CONCEPT NAME")] = None,
+    merge: Annotated[tuple[str, str] | None, Option(metavar="CONCEPT INTO", help="It cannot be undone.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List, add, rename or merge concepts, or load them from UMLS."""
+    from ccd.domain.concepts import find_concept
+    from ccd.services.concepts import load_umls
+    from ccd.storage.backups import back_up
+    from ccd.storage.project import Project
+
+    with Project(project) as opened, console_progress() as progress:
+        if umls:
+            progress.notice(load_umls(opened, umls, add or (), progress))
+        else:
+            for text in add or ():
+                opened.concept_called(text)
+        if rename:
+            at = find_concept(opened.concepts, rename[0])
+            opened.vocabulary.edit(at, replace(opened.concepts[at], name=rename[1]))
+        if merge:
+            back_up(opened.folder)
+            opened.merge_concepts(*(find_concept(opened.concepts, text) for text in merge))
+        positives = opened.truth().present.sum(axis=0).tolist()
+    listed = [(each, count) for each, count in zip(opened.concepts, positives, strict=True) if each.merged_into is None]
+    table = as_columns([("Code", "Name", "Images"), *((each.code, each.name, f"{count:,}") for each, count in listed)])
+    text = f"The project has {counted(len(listed), 'concept')}." if add or umls or rename or merge else table
+    report(as_json, {"concepts": [asdict(each) | {"images": count} for each, count in listed]}, text)

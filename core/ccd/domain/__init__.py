@@ -1,0 +1,1 @@
+"""Concepts, labels, scores, thresholds, decisions and metrics, as NumPy arrays and dataclasses."""

@@ -1,0 +1,157 @@
+"""One image's concepts as a reader sees them, and the edits that the reader can make."""
+
+import heapq
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Literal
+
+import numpy as np
+
+from ccd.domain.labels import State
+from ccd.domain.thresholds import LEVELS, Thresholds
+
+NEAR_MISSES = 5
+KEYED_ROWS = 10
+# A score under this share of the threshold is no near miss.
+_NEAR_MISS_SHARE = 0.1
+
+
+class Status(IntEnum):
+    UNSEEN = 0
+    STARTED = 1
+    CONFIRMED = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """With what the detector had said, for the record."""
+
+    concept: int
+    state: State
+    score: float | None = None
+    suggested: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """One reversible step on one image. `confirmed` is None if it leaves that alone. `saw` is as in Findings."""
+
+    image: int
+    decisions: tuple[Decision, ...] = ()
+    confirmed: bool | None = None
+    run: str | None = None
+    saw: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class BulkEdit:
+    """One step on many images: a page of tiles, or images that were accepted without being seen."""
+
+    parts: tuple[Edit, ...]
+    kind: Literal["bulk", "unseen"] = "bulk"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """All that people have said of one image. `imported` is None without a row in a label file."""
+
+    imported: Set[int] | None = None
+    decided: Mapping[int, State] = field(default_factory=dict)
+    confirmed: bool = False
+    not_own: Set[int] = frozenset()
+    """What stands without this reader having seen and decided it. It may hold WHOLE_IMAGE."""
+    disputes: Mapping[int, str] = field(default_factory=dict)
+    is_stale: bool = False
+    """The file changed after it was reviewed."""
+    saw: Mapping[str, int] = field(default_factory=dict)
+    """The tick of each other reader's latest word. A decision made on these findings replaces nothing later."""
+
+    def leaves_open(self, concept: int) -> bool:
+        return not self.confirmed and self.imported is None and concept not in self.decided
+
+    @property
+    def status(self) -> Status:
+        return Status.CONFIRMED if self.confirmed else Status.STARTED if self.decided else Status.UNSEEN
+
+
+class Sheet:
+    """The rows on screen for one image. Rows are only ever appended, so a digit keeps its meaning."""
+
+    def __init__(
+        self,
+        image: int,
+        findings: Findings,
+        scores: Mapping[int, float],
+        thresholds: Thresholds,
+        run: str | None,
+        usual: Sequence[int] = (),
+    ) -> None:
+        """Given the `usual` concepts, the list is filled up with the next likeliest and those, each a key away."""
+        self.image = image
+        self.findings = findings
+        self.scores = scores
+        self.thresholds = thresholds
+        self.run = run
+        floor = _NEAR_MISS_SHARE / LEVELS
+        likely = [c for c, score in scores.items() if score >= floor and score >= floor * thresholds.level(c)]
+        likely = sorted((c for c in likely if not thresholds.rule(c).off), key=lambda concept: -scores[concept])
+        suggested = [concept for concept in likely if self.is_suggested(concept)]
+        labelled = sorted(findings.imported or (), key=lambda concept: (-scores.get(concept, -1), concept))
+        self.rows = list(dict.fromkeys([*findings.disputes, *suggested, *labelled]))
+        shown = set(self.rows)
+        self.near_misses = [concept for concept in likely if concept not in shown][:NEAR_MISSES]
+        self.rows += self.near_misses
+        fillers = dict.fromkeys([*heapq.nlargest(KEYED_ROWS, scores, scores.__getitem__), *usual] if usual else [])
+        self.usual = [concept for concept in fillers if concept not in self.rows][: max(0, KEYED_ROWS - len(self.rows))]
+        self.rows += self.usual
+        self.update(findings)
+
+    def threshold(self, concept: int) -> float:
+        return float(np.float32(self.thresholds.level(concept) / LEVELS))  # scores must compare as they do in bulk
+
+    def update(self, findings: Findings) -> None:
+        self.findings = findings
+        self.rows += [concept for concept in findings.decided if concept not in self.rows]
+
+    def is_suggested(self, concept: int) -> bool:
+        return concept in self.scores and self.scores[concept] >= self.threshold(concept)
+
+    def state(self, concept: int) -> State:
+        """What a reader has decided, counting what a confirmation implies."""
+        return self.findings.decided.get(concept, State.ABSENT if self.findings.confirmed else State.UNDECIDED)
+
+    def is_ticked(self, concept: int) -> bool:
+        """A decision counts first, then an imported row, and the detector only where no person has spoken."""
+        state = self.state(concept)
+        if state is not State.UNDECIDED:
+            return state is State.PRESENT
+        imported = self.findings.imported
+        return self.is_suggested(concept) if imported is None else concept in imported
+
+    def decide(self, concept: int, state: State) -> Edit | None:
+        """None if nothing would change. An image with an undecided concept is no longer confirmed."""
+        if state is self.state(concept) and concept not in self.findings.not_own:
+            return None
+        reopens = state is State.UNDECIDED and self.findings.confirmed
+        return Edit(
+            self.image, (self._decision(concept, state),), False if reopens else None, self.run, self.findings.saw
+        )
+
+    def toggled(self, concept: int) -> State:
+        return State.ABSENT if self.is_ticked(concept) else State.PRESENT
+
+    def confirm(self) -> Edit | None:
+        """Turns what is on screen into this reader's decisions. None if it is that already."""
+        findings = self.findings
+        if findings.confirmed and not findings.not_own and not findings.is_stale:
+            return None
+        decisions = tuple(
+            self._decision(row, findings.decided.get(row, State.PRESENT if self.is_ticked(row) else State.ABSENT))
+            for row in self.rows
+            if row not in findings.decided or row in findings.not_own
+        )
+        return Edit(self.image, decisions, True, self.run, findings.saw)
+
+    def _decision(self, concept: int, state: State) -> Decision:
+        return Decision(concept, state, self.scores.get(concept), self.is_suggested(concept))

@@ -1,0 +1,56 @@
+"""A finished run: its record, scores and thresholds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ccd.domain.scores import Scores
+from ccd.domain.thresholds import LEVELS, Thresholds
+
+# The suggestions that are learnt during review. They are never stored.
+LIVE_RUN = "live"
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """`f1` is on the validation images when the run was made, and None if none had labels."""
+
+    run: str
+    detector: str
+    recipe: dict[str, Any]
+    finished_at: str
+    seconds: float
+    device: str
+    f1: float | None
+    training_images: int
+    out_of_fold: bool
+    """Whether each training image's scores come from a fit that had not seen it."""
+    details: dict[str, Any]
+    epochs: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Run:
+    record: RunRecord
+    scores: Scores
+    thresholds: Thresholds
+    frequencies: np.ndarray | None = None
+    """Of the scored concepts among the training images."""
+
+    @property
+    def threshold(self) -> float:
+        """The global one."""
+        return self.thresholds.overall / LEVELS
+
+    def suggestions(self, images: np.ndarray, concept_count: int) -> csr_array:
+        """The scores that reach their thresholds, as images × the project's concepts, trimmed as the recipe says."""
+        cells = self.scores.at_least(self.thresholds.cutoffs(self.scores.concepts), images, concept_count)
+        if (most := self.record.recipe.get("trim_to")) and self.frequencies is not None:
+            for row in np.flatnonzero(np.diff(cells.indptr) > most):
+                span = slice(cells.indptr[row], cells.indptr[row + 1])
+                frequencies = self.frequencies[np.searchsorted(self.scores.concepts, cells.indices[span])]
+                cells.data[span][np.argsort(-frequencies, kind="stable")[most:]] = 0
+            cells.eliminate_zeros()
+        return cells

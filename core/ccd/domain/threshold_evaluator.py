@@ -1,0 +1,157 @@
+"""Each judged image's hits and suggestions, kept up to date as thresholds move."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ccd.base.text import counted
+from ccd.domain.evaluation_set import Judged
+from ccd.domain.labels import Truth
+from ccd.domain.metrics import Counts
+from ccd.domain.scores import Scores
+from ccd.domain.thresholds import FOLLOW, LEVELS, NEVER, Thresholds
+
+# The levels at which the global threshold's curve is drawn and searched.
+GRID = np.arange(5, LEVELS, 5)
+
+
+def gains(counts: Counts) -> np.ndarray:
+    """What one more suggestion would add to each image's F1: a row for a wrong one, and a row for a right one."""
+    hits, predicted, true = counts
+    return 2 * (hits + np.array([[0], [1]])) / (predicted + 1 + true) - counts.f1()
+
+
+def worths(counts: Counts) -> np.ndarray:
+    """Like `gains`, for a suggestion that is counted already."""
+    hits, predicted, true = counts
+    return counts.f1() - Counts(hits - np.array([[0], [1]]), predicted - 1, true).f1()
+
+
+def at_or_above(histogram: np.ndarray, axis: int = -1) -> np.ndarray:
+    return np.flip(np.cumsum(np.flip(histogram, axis), axis), axis)
+
+
+@dataclass(frozen=True)
+class Change:
+    """`flipped` are the places of the images whose lists changed, those whose F1 moved most first."""
+
+    false_alarms: int
+    misses: int
+    f1: float
+    flipped: np.ndarray
+    f1_changes: np.ndarray
+
+    @classmethod
+    def between(cls, before: Counts, after: Counts) -> "Change":
+        hits, predicted = after.hits - before.hits, after.predicted - before.predicted
+        flipped = np.flatnonzero(hits | predicted)
+        changes = Counts(*(part[flipped] for part in after)).f1() - Counts(*(part[flipped] for part in before)).f1()
+        order = np.argsort(-np.abs(changes))
+        false_alarms, misses = int((predicted - hits).sum()), -int(hits.sum())
+        return cls(false_alarms, misses, changes.sum() / len(hits), flipped[order], changes[order])
+
+    def in_words(self) -> str:
+        def told(count: int, one: str, several: str) -> str:
+            noun = one if abs(count) == 1 else several
+            return f"{abs(count):,} {'more' if count > 0 else 'fewer'} {noun}" if count else f"no more {several}"
+
+        if not len(self.flipped):
+            return "No image changes."
+        both = f"{told(self.false_alarms, 'false alarm', 'false alarms')}, {told(self.misses, 'miss', 'misses')}"
+        return f"{both[0].upper()}{both[1:]}, in {counted(len(self.flipped), 'image')}."
+
+
+class Ledger:
+    """Moving any threshold, the global one too, takes a time that grows with the images but not with the concepts."""
+
+    def __init__(self, judged: Judged, thresholds: Thresholds) -> None:
+        self.judged = judged
+        count = len(judged.images)
+        self.thresholds = Thresholds(NEVER)
+        self.counts = Counts(np.zeros(count, np.int32), np.zeros(count, np.int32), judged.true_sizes)
+        # For each level, the hits and the suggestions of each image among the concepts that are `_tabled`.
+        self._reaching = np.zeros((NEVER + 1, 2, count), np.uint16)
+        self._tabled = np.zeros(len(judged.concepts), bool)
+        self._follows = np.ones(len(judged.concepts), bool)
+        self.move_to(thresholds)
+
+    @property
+    def f1(self) -> float:
+        return float(self.counts.f1().mean())
+
+    def move_to(self, thresholds: Thresholds) -> None:
+        old, rows = self.thresholds, self.judged.rows
+        counts = np.array(self.counts[:2])
+        if thresholds.overall != old.overall:
+            table = self._followers_table()
+            counts += table[thresholds.overall].astype(np.int32) - table[old.overall]
+        changed = [] if thresholds.rules is old.rules else (thresholds.rules.keys() | old.rules.keys()) & rows.keys()
+        for concept in [each for each in changed if thresholds.rules.get(each) is not old.rules.get(each)]:
+            before = thresholds.overall if self._follows[rows[concept]] else old.level(concept)
+            counts += self._share(rows[concept], thresholds.level(concept)) - self._share(rows[concept], before)
+            self._follows[rows[concept]] = thresholds.rule(concept) == FOLLOW
+        self.thresholds, self.counts = thresholds, Counts(counts[0], counts[1], self.judged.true_sizes)
+        vars(self).pop("_worths", None)
+
+    def _share(self, row: int, level: int) -> np.ndarray:
+        share, positives = np.zeros((2, len(self.judged.images)), np.int8), self.judged.positives(row)
+        share[1] = self.judged.levels[row] >= level
+        share[0, positives] = share[1, positives]
+        return share
+
+    def _followers_table(self) -> np.ndarray:
+        table, stale = self._reaching, np.flatnonzero(self._follows != self._tabled)
+        if len(stale):
+            for level in range(1, NEVER):
+                table[level] -= table[level + 1]
+            for row in stale.tolist():
+                levels, change = self.judged.levels[row], np.add if self._follows[row] else np.subtract
+                for side, images in enumerate((self.judged.positives(row), np.flatnonzero(levels))):
+                    table[levels[images], side, images] = change(table[levels[images], side, images], 1)
+            for level in range(LEVELS, 0, -1):
+                table[level] += table[level + 1]
+            self._tabled = self._follows.copy()
+        return table
+
+    def counts_by_global_level(self, levels: np.ndarray = GRID) -> Counts:
+        """levels × images, with every concept that has a rule staying as it is."""
+        table = self._followers_table()
+        # Unsigned sums wrap around and back, and no count is negative in the end.
+        moved = table[levels] + (np.array(self.counts[:2], np.uint16) - table[self.thresholds.overall])
+        return Counts(moved[:, 0], moved[:, 1], self.judged.true_sizes.astype(np.uint16))
+
+    def overall_curve(self, concept: int) -> np.ndarray:
+        """The mean F1 of all images, with this concept's threshold at each level from 0 to NEVER."""
+        row = self.judged.rows[concept]
+        hits, predicted = np.array(self.counts[:2]) - self._share(row, self.thresholds.level(concept))
+        without, positives = Counts(hits, predicted, self.counts.true), self.judged.positives(row)
+        gain, if_right = gains(without)
+        gain[positives] = if_right[positives]
+        return without.f1().mean() + at_or_above(np.bincount(self.judged.levels[row], gain, NEVER + 1)) / len(gain)
+
+    def tally(self, concept: int) -> tuple[int, int, int]:
+        """Its hits, suggestions and positives."""
+        row, level = self.judged.rows[concept], self.thresholds.level(concept)
+        levels, positives = self.judged.levels[row], self.judged.positives(row)
+        return int(np.count_nonzero(levels[positives] >= level)), int(np.count_nonzero(levels >= level)), len(positives)
+
+    @cached_property
+    def _worths(self) -> np.ndarray:
+        return worths(self.counts)
+
+    def effect(self, concept: int) -> float:
+        """The mean F1 of all images, less what it would be with this concept switched off."""
+        row, (if_wrong, if_right) = self.judged.rows[concept], self._worths
+        suggested, positives = self.judged.levels[row] >= self.thresholds.level(concept), self.judged.positives(row)
+        hits = positives[suggested[positives]]
+        return float(if_wrong[suggested].sum() + (if_right[hits] - if_wrong[hits]).sum()) / len(suggested)
+
+
+def f1_by_level(judged: Judged, fixed: Thresholds | None = None) -> np.ndarray:
+    return Ledger(judged, fixed or Thresholds(LEVELS)).counts_by_global_level().f1()
+
+
+def f1_curve(scores: Scores, truth: Truth, images: np.ndarray) -> np.ndarray:
+    """The mean over these fully labelled images."""
+    return f1_by_level(Judged.of(scores, truth, images)).mean(axis=1)

@@ -1,0 +1,175 @@
+"""The detectors on offer, from the presets in `resources/`, and the recipes made from them."""
+
+import copy
+import functools
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import ValidationError
+
+from ccd.base.errors import UserError
+from ccd.domain.runs import RunRecord
+from ccd.models.recipe import DINOV2, AnyRecipe, Descent, Recipe, Section, parse_recipe
+
+DEFAULT_DETECTOR = "default"
+_STRUCTURE = ("name", "kind", "features", "head")
+_EMPTY = ("", "auto", "none")
+
+
+@dataclass(frozen=True)
+class Preset:
+    order: int
+    summary: str
+    recipe: dict[str, Any]
+    paper: str | None = None
+    paper_f1: dict[str, float] = field(default_factory=dict)
+
+
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(files("ccd_resources").joinpath(name).read_text("utf-8"))
+
+
+@functools.cache
+def presets() -> dict[str, Preset]:
+    names = [file.name for file in files("ccd_resources").joinpath("detectors").iterdir()]
+    found = {name.removesuffix(".toml"): Preset(**_read(f"detectors/{name}")) for name in names if ".toml" in name}
+    return dict(sorted(found.items(), key=lambda item: item[1].order))
+
+
+def head_choices() -> dict[str, dict[str, Any]]:
+    return {kind: {"kind": kind, **values} for kind, values in _read("heads.toml").items()}
+
+
+def extractor_choices() -> dict[str, dict[str, Any]]:
+    """Each goes by the name of the detector that uses it."""
+    choices = {"pretrained": {"kind": "pretrained"}}
+    for name, preset in presets().items():
+        parts = preset.recipe.get("features", [])
+        if len(parts) == 1 and parts[0] not in choices.values():
+            choices[name] = parts[0]
+    return copy.deepcopy(choices | {"imported": {"kind": "imported"}})
+
+
+def _pick(choices: Mapping[str, Any], name: str, noun: str) -> Any:
+    if name not in choices:
+        raise UserError(f'There is no {noun} "{name}". Choose from: {", ".join(choices)}.')
+    return copy.deepcopy(choices[name])
+
+
+def make_recipe(
+    name: str = DEFAULT_DETECTOR, changes: Mapping[str, Any] | None = None, paper: bool = False
+) -> AnyRecipe:
+    """`features=a+b` and `head=c` among the changes swap parts. For the other keys, see `change_recipe`."""
+    preset: Preset = _pick(presets(), name, "detector")
+    values, changes = {"name": name, **preset.recipe}, dict(changes or {})
+    if "features" in values:
+        if "features" in changes:
+            names = changes.pop("features").split("+")
+            values["features"] = [_pick(extractor_choices(), part.strip(), "extractor") for part in names]
+            values.pop("shares", None)
+        kind = changes.pop("head", values["head"]["kind"])
+        own = values["head"] if kind == values["head"]["kind"] else {}
+        values["head"] = _pick(head_choices(), kind, "head") | own
+    if paper:
+        if preset.paper is None:
+            raise UserError(f"{name} is not from a paper, so it has no published settings. Leave out --paper.")
+        published = _read("published.toml")
+        values |= published[preset.paper]
+        for part in (*values["features"], values["head"]):
+            part |= published.get(part["kind"], {})
+    return change_recipe(_validated(values), changes)
+
+
+def change_recipe(recipe: AnyRecipe, changes: Mapping[str, Any]) -> AnyRecipe:
+    """A bare key goes to the recipe, else to every extractor that has it, else to the head.
+
+    `head.KEY`, `features.KEY` and `features.2.KEY` (counting from 1) say where.
+    """
+    values = recipe.model_dump()
+    extractors, heads = values.get("features", []), [values["head"]] if "head" in values else []
+    places = {"head": [heads], "features": [extractors], "": [[values], extractors, heads]}
+    places |= {f"features.{number}": [[part]] for number, part in enumerate(extractors, 1)}
+    for path, value in changes.items():
+        place, _, key = path.rpartition(".")
+        groups = ([part for part in parts if key in part] for parts in places.get(place, []))
+        owners = next(filter(None, groups), None)
+        if not owners or key in _STRUCTURE:
+            known = dict.fromkeys(
+                key for part in (values, *extractors, *heads) for key in part if key not in _STRUCTURE
+            )
+            raise UserError(f'The detector {recipe.name} has no setting "{path}". It has: {", ".join(known)}.')
+        for part in owners:
+            part[key] = None if str(value).lower() in _EMPTY and not isinstance(part[key], str) else value
+    return _validated(values)
+
+
+def with_default_weights(recipe: AnyRecipe, folder: str) -> AnyRecipe:
+    """The default backbone is read from this folder, if one is named."""
+    paths = [each.path for each in describe_settings(recipe) if each.key == "backbone" and each.value == DINOV2]
+    return change_recipe(recipe, dict.fromkeys(paths if folder else (), folder))
+
+
+def _validated(values: dict[str, Any]) -> AnyRecipe:
+    try:
+        return parse_recipe(values)
+    except ValidationError as error:
+        first = error.errors()[-1]
+        if not first["loc"]:
+            raise UserError(f"These settings do not fit together: {first['ctx']['error']}.") from None
+        key = "threshold" if first["loc"][0] == "threshold" else first["loc"][-1]
+        given = "" if first["input"] is None else first["input"]
+        raise UserError(f"{key}={given} cannot be used. {first['msg']}.") from None
+
+
+def all_recipes(changes: Mapping[str, Any], paper: bool) -> list[AnyRecipe]:
+    """Every detector, each with those of the changes that it has a setting for."""
+    recipes = [make_recipe(name, paper=paper and bool(preset.paper)) for name, preset in presets().items()]
+    keys = [{key for each in describe_settings(recipe) for key in (each.path, each.key)} for recipe in recipes]
+    if unknown := changes.keys() - set().union(*keys):
+        raise UserError(f'No detector has the setting "{min(unknown)}". See: ccd detectors NAME')
+    return [
+        change_recipe(recipe, {key: value for key, value in changes.items() if key in own})
+        for recipe, own in zip(recipes, keys, strict=True)
+    ]
+
+
+def recipe_of(record: RunRecord) -> AnyRecipe:
+    if "name" not in record.recipe or "applied_from" in record.details:
+        raise UserError(f"Run {record.run} was made elsewhere, so it cannot be trained again here.")
+    return _validated(record.recipe)
+
+
+def recipe_for_features(file: Path, changes: Mapping[str, Any]) -> AnyRecipe:
+    recipe = make_recipe(changes={"features": "imported", "file": str(file.resolve()), **changes})
+    return recipe.model_copy(update={"name": "imported-features"})
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One line of a form. `path` is its key for `change_recipe`."""
+
+    section: str
+    path: str
+    key: str
+    value: Any
+    help: str
+    choices: tuple[str, ...]
+
+
+def describe_settings(recipe: AnyRecipe) -> list[Setting]:
+    parts: list[tuple[str, str, Section]] = [("General", "", recipe)]
+    if isinstance(recipe, Recipe):
+        extractors = [(str(part.__doc__), f"features.{at}.", part) for at, part in enumerate(recipe.features, 1)]
+        parts = [*extractors, (f"Head: {str(recipe.head.__doc__).lower()}", "head.", recipe.head), *parts]
+    described, is_fused = [], isinstance(recipe, Recipe) and len(recipe.features) > 1
+    for title, prefix, part in parts:
+        # What is particular to a part matters more than how it is optimised.
+        for key, info in sorted(type(part).model_fields.items(), key=lambda item: item[0] in Descent.model_fields):
+            choices = get_args(info.annotation) if get_origin(info.annotation) is Literal else ()
+            if key not in _STRUCTURE and (key != "shares" or is_fused):
+                described.append(Setting(title, prefix + key, key, getattr(part, key), info.description or "", choices))
+    return described

@@ -1,0 +1,97 @@
+"""A vote of the most similar training images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ccd.base.blocks import Multiply, in_blocks
+from ccd.domain.labels import Truth, cell_matrix
+from ccd.models.context import Features, Workbench
+from ccd.models.heads.calibration import Calibration
+from ccd.models.heads.scaling import Standardiser
+from ccd.models.recipe import NeighbourSettings
+from ccd.models.training_data import Examples
+
+_VOTERS_AT_ONCE = 8192
+
+
+@dataclass(frozen=True)
+class Voters:
+    """The training images' directions, and their labels as (row, concept) pairs."""
+
+    directions: np.ndarray
+    present: np.ndarray
+    absent: np.ndarray
+    unsure: np.ndarray
+    complete: np.ndarray
+    frequencies: np.ndarray
+    neighbours: int
+    temperature: float
+
+    def vote(
+        self, directions: np.ndarray, multiply: Multiply, barred: tuple[np.ndarray, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """The weighted share of the neighbours that know of each concept and have it.
+
+        `barred` holds the groups of the images asked about, and of the voters: nobody votes within a group.
+        """
+        cosines, nearest = np.empty((len(directions), 0), np.float32), np.empty((len(directions), 0), np.int64)
+        for rows in in_blocks(np.arange(len(self.directions)), _VOTERS_AT_ONCE):
+            block = multiply(directions, self.directions[rows].astype(np.float32).T)
+            if barred:
+                block[barred[0][:, None] == barred[1][rows]] = -np.inf
+            block, at = self._largest(block)
+            cosines, kept = self._largest(np.hstack([cosines, block]))
+            nearest = np.take_along_axis(np.hstack([nearest, rows[at]]), kept, axis=1)
+        weights = np.exp((cosines - np.maximum(cosines.max(axis=1, keepdims=True), -1)) / self.temperature)
+        starts = np.arange(len(directions) + 1) * weights.shape[1]
+        votes = csr_array((weights.ravel(), nearest.ravel(), starts), shape=(len(directions), len(self.directions)))
+
+        shape = len(self.directions), len(self.frequencies)
+        present, absent, unsure = (cell_matrix(cells, shape) for cells in (self.present, self.absent, self.unsure))
+        of_complete, of_partial = votes.multiply(self.complete), votes.multiply(~self.complete)
+        knowing = of_complete.sum(axis=1)[:, None] + (of_partial @ (present + absent) - of_complete @ unsure).toarray()
+        # Where no neighbour knows, the concept's frequency stands in.
+        return (((votes @ present).toarray() + 1e-4 * self.frequencies) / (knowing + 1e-4)).astype(np.float32)
+
+    def _largest(self, cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count = min(self.neighbours, cosines.shape[1])
+        at = np.argpartition(cosines, -count, axis=1)[:, -count:]
+        return np.take_along_axis(cosines, at, axis=1), at
+
+
+@dataclass(frozen=True)
+class NeighbourHead:
+    standardiser: Standardiser
+    voters: Voters
+    calibration: Calibration
+
+    def score(self, vectors: np.ndarray) -> np.ndarray:
+        return self.calibration(self.voters.vote(self.standardiser.directions(vectors), np.matmul))
+
+
+def fit_neighbours(
+    settings: NeighbourSettings, features: Features, training: Examples, bench: Workbench
+) -> tuple[NeighbourHead, np.ndarray]:
+    """Also returns scores for the training images, in which no image of their own group votes."""
+    standardiser = Standardiser.fit(features, training.images)
+    everyone = np.arange(len(training))
+    directions = bench.scratch(len(training), sum(features.widths), np.float16)
+    for rows in in_blocks(everyone):
+        directions[rows] = standardiser.directions(features.take(training.images[rows]))
+    truth: Truth = training.truth
+    present, absent, unsure = (
+        np.column_stack(cells.nonzero()) for cells in (truth.present, truth.absent, truth.unsure)
+    )
+    vote = settings.neighbours, settings.temperature
+    voters = Voters(directions, present, absent, unsure, truth.complete, training.frequencies, *vote)
+
+    multiply = bench.multiplier(len(training) * directions.size)
+    bench.progress.begin("Finding neighbours", len(training))
+    estimates = bench.scratch(len(training), len(voters.frequencies))
+    for rows in in_blocks(everyone):
+        barred = training.groups[rows], training.groups
+        estimates[rows] = voters.vote(directions[rows].astype(np.float32), multiply, barred)
+        bench.progress.advance(len(rows))
+    return NeighbourHead(standardiser, voters, Calibration.fit_and_apply(estimates, training)), estimates

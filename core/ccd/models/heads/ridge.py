@@ -1,0 +1,102 @@
+"""The default head: kernel ridge regression, whose out-of-fold scores have a closed form.
+
+Each image becomes a vector whose products with the others give the kernel (Nyström's map), and a linear ridge is
+solved on those. That is exact while every training image is a landmark.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ccd.base.blocks import Multiply, in_blocks
+from ccd.models.context import Features, Workbench
+from ccd.models.heads.calibration import Calibration
+from ccd.models.heads.linear_ridge import LinearRidge, factor, inverse_of_lower, whole_group_batches
+from ccd.models.heads.scaling import Standardiser
+from ccd.models.recipe import RidgeSettings
+from ccd.models.training_data import Examples
+
+_LANDMARKS, _FEWEST_LANDMARKS, _MOST_CELLS_ON_A_CPU = 4096, 1024, 4096 * 70_000
+# Identical images make the kernel singular.
+_JITTER = 1e-3
+
+
+@dataclass(frozen=True)
+class RidgeHead:
+    standardiser: Standardiser
+    landmarks: np.ndarray
+    sharpness: float
+    coefficients: np.ndarray
+    calibration: Calibration
+
+    def score(self, vectors: np.ndarray) -> np.ndarray:
+        similarities = _kernel(self.standardiser.directions(vectors), self.landmarks, self.sharpness, np.matmul)
+        return self.calibration(similarities @ self.coefficients)
+
+
+@dataclass(frozen=True)
+class KernelMap:
+    standardiser: Standardiser
+    landmarks: np.ndarray
+    sharpness: float
+    unmix: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, features: Features, images: np.ndarray, chosen: np.ndarray, sharpness: float, multiply: Multiply
+    ) -> tuple["KernelMap", np.ndarray]:
+        """Also returns the vectors of the images `chosen` as landmarks."""
+        standardiser = Standardiser.fit(features, images)
+        landmarks = standardiser.directions(features.take(chosen))
+        root = factor(_kernel(landmarks, landmarks, sharpness, multiply), _JITTER)
+        return cls(standardiser, landmarks, sharpness, inverse_of_lower(root).T), root
+
+    def __call__(self, vectors: np.ndarray, multiply: Multiply = np.matmul) -> np.ndarray:
+        directions = self.standardiser.directions(vectors)
+        return multiply(_kernel(directions, self.landmarks, self.sharpness, multiply), self.unmix)
+
+
+def fit_ridge(
+    settings: RidgeSettings, features: Features, training: Examples, bench: Workbench
+) -> tuple[RidgeHead, np.ndarray]:
+    """Also returns scores for the training images, each from a fit without that image and the rest of its group."""
+    complete = np.flatnonzero(training.truth.complete)
+    count = min(settings.landmarks or _LANDMARKS, len(complete))
+    multiply = bench.multiplier(len(training) * count * (sum(features.widths) + 3 * count))
+    if multiply is np.matmul and not settings.landmarks:
+        count = min(count, max(_FEWEST_LANDMARKS, _MOST_CELLS_ON_A_CPU // len(training)))
+    chosen = np.sort(np.random.default_rng(bench.seed).permutation(complete)[:count])
+    bench.details["landmarks"] = count
+    batches = whole_group_batches(training.groups)
+    bench.progress.begin("Fitting the head", 3 * len(training))
+
+    mapped = bench.scratch(len(training), len(chosen))
+    kernel_map, mapped[chosen] = KernelMap.fit(
+        features, training.images[complete], training.images[chosen], settings.sharpness, multiply
+    )
+    bench.progress.advance(len(chosen))
+    for rows in in_blocks(np.setdiff1d(np.arange(len(training)), chosen)):
+        mapped[rows] = kernel_map(features.take(training.images[rows]), multiply)
+        bench.progress.advance(len(rows))
+
+    problem = LinearRidge(mapped, training, multiply, bench.progress)
+    penalty = settings.ridge or problem.best_penalty(batches)
+    bench.details["ridge"] = penalty
+    problem.solve(penalty)
+    problem.disregard_unsure()
+    estimates = bench.scratch(len(training), training.truth.present.shape[1])
+    for rows in batches:
+        estimates[rows] = problem.left_out(rows)
+        bench.progress.advance(len(rows))
+
+    calibration = Calibration.fit_and_apply(estimates, training)
+    coefficients = kernel_map.unmix @ problem.weights_with_single_decisions()
+    head = RidgeHead(kernel_map.standardiser, kernel_map.landmarks, settings.sharpness, coefficients, calibration)
+    return head, estimates
+
+
+def _kernel(directions: np.ndarray, landmarks: np.ndarray, sharpness: float, multiply: Multiply) -> np.ndarray:
+    similarities = multiply(directions, landmarks.T)
+    similarities -= 1
+    similarities *= sharpness
+    return np.exp(similarities, out=similarities)

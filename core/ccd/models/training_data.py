@@ -1,0 +1,70 @@
+"""What a detector is taught from, and judged by while it learns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ccd.base.errors import UserError
+from ccd.domain.labels import Truth
+from ccd.domain.scores import Scores
+from ccd.domain.threshold_evaluator import GRID, f1_curve
+from ccd.domain.thresholds import LEVELS
+
+_MOST_JUDGED_EACH_EPOCH = 2048
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Labelled images. The rows of `truth` and `groups` follow `images`, and its columns the modelled concepts."""
+
+    images: np.ndarray
+    truth: Truth
+    groups: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    @property
+    def frequencies(self) -> np.ndarray:
+        """Never 0 or 1, so that log-odds exist."""
+        return (self.truth.present.sum(axis=0) + 0.5) / (len(self) + 1)
+
+    def subset(self, rows: np.ndarray) -> Self:
+        return type(self)(self.images[rows], self.truth.of(rows), self.groups[rows])
+
+    def targets(self, rows: np.ndarray) -> np.ndarray:
+        """int8: 1 for present, 0 for absent and −1 for unknown."""
+        present, known = self.truth.dense(rows)
+        return present.view(np.int8) - (~known).view(np.int8)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """`pictures` are all the images of the training split, labelled or not. Test images have no part in a lesson."""
+
+    training: Examples
+    validation: Examples
+    pictures: np.ndarray
+    concepts: np.ndarray
+    truth: Truth
+
+    def only(self, images: np.ndarray) -> Self:
+        """Without the images that turned out to have no pixels or features."""
+        training, validation = (
+            part.subset(np.flatnonzero(np.isin(part.images, images))) for part in (self.training, self.validation)
+        )
+        if training.truth.complete.sum() < 2:
+            raise UserError("Fewer than two labelled training images have features. Check the images and their ids.")
+        return replace(self, training=training, validation=validation, pictures=np.intersect1d(self.pictures, images))
+
+    @property
+    def judged(self) -> np.ndarray:
+        """The validation images that are scored after each epoch."""
+        return self.validation.images[:: max(1, -(-len(self.validation) // _MOST_JUDGED_EACH_EPOCH))]
+
+    def f1(self, probabilities: np.ndarray, thresholds: Sequence[float] | None = None) -> float:
+        """Of the `judged` images, at the best of these thresholds, or of all."""
+        curve = f1_curve(Scores(probabilities, self.judged, self.concepts), self.truth, self.judged)
+        return float(curve.max() if thresholds is None else np.interp(thresholds, GRID / LEVELS, curve).max())

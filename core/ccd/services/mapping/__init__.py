@@ -1,0 +1,1 @@
+"""Computing, caching and exporting maps."""

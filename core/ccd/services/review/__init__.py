@@ -1,0 +1,1 @@
+"""Undo, bulk decisions, learning from review, evidence and merging."""

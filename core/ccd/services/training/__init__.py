@@ -1,0 +1,1 @@
+"""Making runs: training, combining, importing and applying."""

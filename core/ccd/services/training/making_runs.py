@@ -1,0 +1,144 @@
+"""What every new run goes through, whether it is trained, combined, imported or applied."""
+
+import platform
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ccd.analysis.evaluation import validation_f1
+from ccd.analysis.tuning.overall import CHOICES
+from ccd.base.blocks import in_blocks
+from ccd.base.progress import Progress
+from ccd.base.text import counted
+from ccd.domain.evaluation_set import Judged, judging_images
+from ccd.domain.labels import Truth
+from ccd.domain.runs import RunRecord
+from ccd.domain.scores import Scores
+from ccd.domain.threshold_evaluator import f1_by_level
+from ccd.domain.thresholds import Thresholds, carry_over, level_of
+from ccd.models.context import Workbench
+from ccd.services.features import context_of
+from ccd.storage.project import Project
+from ccd.storage.runs import FREQUENCIES, IN_USE, LEARNT, RECONSTRUCTIONS, open_run, write_record, write_scores
+
+_VERSIONED = ("ccd", "numpy", "keras", "keras-hub", "tensorflow", "jax", "torch", "pillow")
+_THRESHOLD_WITHOUT_LABELS = 0.5
+
+
+@dataclass(frozen=True)
+class Product:
+    """`score` gives images × `concepts` for any of `images`. The concepts are the project's ids, in any order."""
+
+    recipe: dict[str, Any]
+    images: np.ndarray
+    concepts: np.ndarray
+    score: Callable[[np.ndarray], np.ndarray]
+    out_of_fold: bool
+    training_images: int = 0
+    frequencies: np.ndarray | None = None
+    thresholds: Thresholds | None = None
+    learnt: np.ndarray | None = None
+
+
+def make_run(
+    project: Project, name: str, seed: int, progress: Progress, produce: Callable[[Workbench, Path], Product]
+) -> RunRecord:
+    """`produce` may write to the run's folder. The run appears whole or not at all, and becomes the current one."""
+    started = time.monotonic()
+    with project.runs.stage(name) as (run, folder):
+        project.runs.adopt_unlisted(len(project.images), len(project.concepts))
+        bench = context_of(project, progress, seed)
+        if moved := project.top_up_validation():
+            progress.notice(f"Held out {counted(moved, 'image')} for validation.")
+        product = produce(bench, folder)
+        scores = _write_scores(product, folder, progress)
+        if bench.picture:
+            (folder / RECONSTRUCTIONS).write_bytes(bench.picture)
+
+        progress.begin("Tuning the threshold")
+        truth = project.truth()
+        thresholds = product.thresholds or _first_thresholds(project, product, scores, truth, progress)
+        del scores  # Windows cannot rename a folder while a file in it is mapped
+
+        record = RunRecord(
+            run=run,
+            detector=name,
+            recipe=product.recipe,
+            finished_at=datetime.now(UTC).isoformat(),
+            seconds=round(time.monotonic() - started, 2),
+            device=bench.device,
+            f1=None,
+            training_images=product.training_images,
+            out_of_fold=product.out_of_fold,
+            details={"modelled_concepts": len(product.concepts), **bench.details, "versions": _versions()},
+            epochs=[asdict(epoch) for epoch in bench.epochs],
+        )
+        record = replace(record, f1=validation_f1(project, open_run(folder, record, thresholds)))
+        write_record(folder, record, thresholds)
+    project.runs.register(record, thresholds)
+    return record
+
+
+def _first_thresholds(
+    project: Project, product: Product, scores: Scores, truth: Truth, progress: Progress
+) -> Thresholds:
+    rule, splits = product.recipe["threshold"], project.images.splits
+    images = judging_images(scores, truth, splits, with_training=product.out_of_fold and rule == "best")
+    if not len(images):  # scores of images that a detector has learnt are too good, but better than nothing
+        images = judging_images(scores, truth, splits, with_training=True)
+    if isinstance(rule, str) and len(images):
+        overall = CHOICES[rule](f1_by_level(Judged.of(scores, truth, images)))
+    else:
+        overall = level_of(_THRESHOLD_WITHOUT_LABELS if isinstance(rule, str) else rule)
+
+    records = project.runs.records()
+    alike = [record.run for record in records if _scale_of(record.recipe) == _scale_of(product.recipe)]
+    is_retrained = bool(alike) and "features" in product.recipe
+    source = alike[-1] if is_retrained and project.runs.current not in alike else project.runs.current
+    if source is None:
+        return Thresholds(overall)
+    thresholds, words = carry_over(project.runs.threshold_sets(source)[IN_USE], source, is_retrained, overall)
+    if words:
+        progress.notice(words)
+    return thresholds
+
+
+def _scale_of(settings: Any) -> Any:
+    """A recipe without what varies from one training to the next and leaves the meaning of a score alone."""
+    if isinstance(settings, dict):
+        return {key: _scale_of(value) for key, value in settings.items() if key not in ("seed", "epochs", "threshold")}
+    return list(map(_scale_of, settings)) if isinstance(settings, list) else settings
+
+
+def _write_scores(product: Product, folder: Path, progress: Progress) -> Scores:
+    order = np.argsort(product.concepts)
+    if product.frequencies is not None:
+        np.save(folder / FREQUENCIES, product.frequencies[order])
+
+    def blocks() -> Iterator[np.ndarray]:
+        progress.begin("Scoring images", len(product.images))
+        for images in in_blocks(product.images):
+            yield product.score(images)[:, order]
+            progress.advance(len(images))
+
+    scores = write_scores(folder, product.images, product.concepts[order], blocks())
+    if product.learnt is None:
+        return scores
+    np.save(folder / LEARNT, product.learnt)
+    return replace(scores, learnt=product.learnt)
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in _VERSIONED:
+        try:
+            versions[package] = version(package)
+        except PackageNotFoundError:
+            continue
+    return versions

@@ -1,5 +1,0 @@
-"""Everything that is written against Keras. Importing it takes seconds, so that is put off until a network must run."""
-
-from core.learning.device import start_keras
-
-DEVICE = start_keras()

@@ -1,1 +1,0 @@
-"""Several readers: their files, and how far they agree."""

@@ -1,0 +1,154 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.special import expit, logit
+from scipy.stats import binomtest
+from sklearn import metrics as reference
+
+from ccd.analysis.tuning.curves import ConceptCurves
+from ccd.analysis.tuning.methods import Method, Requirement, meet_requirement, tune
+from ccd.base.errors import UserError
+from ccd.base.progress import Progress
+from ccd.domain.evaluation_set import Judged
+from ccd.domain.scores import Scores
+from ccd.domain.threshold_evaluator import Change, Ledger
+from ccd.domain.thresholds import LEVELS, NEVER, Rule, Thresholds, carry_over, levels_reached
+from tests.domain.test_metrics import cases
+from tests.support import truth_of
+
+SOME_LEVELS = st.sampled_from([1, 5, 100, 300, 301, 302, 700, 1000])
+RULES = st.builds(Rule, st.none() | SOME_LEVELS, off=st.booleans())
+MOVES = st.lists(st.tuples(st.integers(0, 5), RULES) | SOME_LEVELS, min_size=1, max_size=5)
+
+
+def overall_f1(present, predicted):
+    return reference.f1_score(present, predicted, average="samples", zero_division=1)
+
+
+def test_each_level_begins_exactly_at_its_threshold():
+    thresholds = (np.arange(1, NEVER) / LEVELS).astype(np.float32)
+    assert (levels_reached(thresholds) == np.arange(1, NEVER)).all()
+    assert (levels_reached(np.nextafter(thresholds, np.float32(0))) == np.arange(LEVELS)).all()
+
+
+@given(cases(), MOVES, st.data())
+def test_the_ledger_equals_scikit_learn_after_any_moves(case, moves, data):
+    scores, values, present = case
+    unsure = data.draw(arrays(bool, present.shape)) & ~present
+    ledger = Ledger(Judged.of(scores, truth_of(present, unsure), scores.images), Thresholds(300))
+    concept = int(scores.concepts[0])
+
+    def predicted(thresholds):
+        return (values >= thresholds.cutoffs(np.arange(values.shape[1]))) & ~unsure
+
+    for move in moves:
+        old, before = ledger.thresholds, ledger.counts
+        new = old.moved(None, move) if isinstance(move, int) else old.with_rules(dict([move]))
+        ledger.move_to(new)
+        assert ledger.f1 == pytest.approx(overall_f1(present, predicted(new)))
+        change, difference = Change.between(before, ledger.counts), predicted(new).astype(int) - predicted(old)
+        assert (change.false_alarms, change.misses) == (difference[~present].sum(), -difference[present].sum())
+        assert sorted(change.flipped) == np.flatnonzero(difference.any(axis=1)).tolist()
+    level = data.draw(SOME_LEVELS)
+    assert ledger.overall_curve(concept)[level] == pytest.approx(
+        overall_f1(present, predicted(new.moved(concept, level)))
+    )
+    at_level = ledger.counts_by_global_level(np.array([level])).f1().mean()
+    assert at_level == pytest.approx(overall_f1(present, predicted(new.moved(None, level))))
+    without = overall_f1(present, predicted(new.with_rules({concept: Rule(off=True)})))
+    assert ledger.effect(concept) == pytest.approx(ledger.f1 - without, abs=1e-9)
+
+
+@given(cases(), SOME_LEVELS, st.sampled_from(["as drawn", "none", "all"]), st.data())
+def test_a_concepts_curves_equal_scikit_learns(case, level, positives, data):
+    scores, values, present = case
+    concept = int(scores.concepts[0])
+    if positives != "as drawn":
+        present[:, concept] = positives == "all"
+    unsure = data.draw(arrays(bool, present.shape)) & ~present
+    unsure[0] = False
+    judged = Judged.of(scores, truth_of(present, unsure), scores.images)
+    curves, (auc, average_precision) = ConceptCurves.of(judged, concept), judged.ranking_quality(scores)[:, 0]
+    true, known = present[~unsure[:, concept], concept], values[~unsure[:, concept], concept].astype(np.float32)
+    predicted = known >= np.float32(level / LEVELS)
+    expected = reference.precision_recall_fscore_support(true, predicted, labels=[True], zero_division=np.nan)
+    ours = curves.precision[level], curves.recall[level], curves.f1[level]
+    assert ours == pytest.approx(np.ravel(expected[:3]), nan_ok=True)
+    expected_precision = reference.average_precision_score(true, known) if true.any() else np.nan
+    assert average_precision == pytest.approx(expected_precision, nan_ok=True)
+    if true.any() and not true.all():
+        assert auc == pytest.approx(reference.roc_auc_score(true, known))
+        assert np.trapezoid(curves.recall[::-1], curves.false_alarm_rate[::-1]) == pytest.approx(auc)
+        assert curves.f1_interval[0][level] - 1e-9 <= curves.f1[level] <= curves.f1_interval[1][level] + 1e-9
+    else:
+        assert np.isnan(auc)
+
+
+def simulated(shift, seed=0, count=3000):
+    """Calibrated scores, shifted for each concept in log-odds: the images to tune on, and as many unseen."""
+    random = np.random.default_rng(seed)
+    chance = expit(random.normal(np.linspace(-1, -8, 40), 2.5, (2 * count, 40)))
+    truth = truth_of(random.random(chance.shape) < chance)
+    values = expit(logit(chance) + shift * random.standard_normal(40)).astype(np.float32)
+    scores = Scores(values, np.arange(2 * count), np.arange(40))
+    return [Judged.of(scores, truth, images) for images in np.split(scores.images, 2)]
+
+
+def tuned(judged, method, current=None):
+    return tune(judged, current or Thresholds(500), np.arange(len(judged.images)), method, Progress())
+
+
+def test_per_concept_tuning_wins_back_a_shift_and_harms_nothing_without_one():
+    def unseen_f1(shift, method):
+        seen, unseen = simulated(shift)
+        proposal = tuned(seen, method)
+        f1 = Ledger(unseen, proposal.thresholds).f1
+        assert proposal.f1 == pytest.approx(Ledger(seen, proposal.thresholds).f1)
+        assert proposal.held_out_f1 == pytest.approx(f1, abs=0.02)
+        return f1
+
+    best, harmed = unseen_f1(0, Method.GLOBAL), unseen_f1(1.5, Method.GLOBAL)
+    assert harmed < best - 0.03
+    assert unseen_f1(1.5, Method.PER_CONCEPT) - harmed >= 0.8 * (best - harmed)
+    assert unseen_f1(0, Method.PER_CONCEPT) > best - 0.002
+
+
+def test_the_held_out_estimate_does_not_flatter():
+    proposals = [tuned(simulated(1.5, seed, 150)[0], Method.PER_CONCEPT) for seed in range(5)]
+    assert np.mean([proposal.f1 - proposal.held_out_f1 for proposal in proposals]) > 0.005
+
+
+@pytest.mark.parametrize("method", Method)
+def test_tuning_leaves_locked_and_switched_off_concepts_alone(method):
+    fixed = {0: Rule(990, locked=True), 1: Rule(off=True)}
+    seen = simulated(1.5)[0]
+    proposal = tuned(seen, method, Thresholds(500, fixed | {2: Rule(1)}))
+    assert {concept: proposal.thresholds.rule(concept) for concept in fixed} == fixed
+    assert proposal.thresholds.level(2) > 1
+    assert proposal.f1 == pytest.approx(Ledger(seen, proposal.thresholds).f1)
+
+
+@pytest.mark.parametrize(("measure", "further"), [("sensitivity", 1), ("precision", -1)])
+def test_a_requirement_is_met_by_its_confidence_bound_and_no_more(measure, further):
+    seen, groups = simulated(0)[0], np.arange(3000)
+    rule = meet_requirement(seen, Thresholds(500), groups, Requirement(3, measure, 0.8)).thresholds.rule(3)
+    curves = ConceptCurves.of(seen, 3)
+
+    def bound(level):
+        trials = curves.hits[0] if measure == "sensitivity" else curves.hits[level] + curves.false_alarms[level]
+        return binomtest(curves.hits[level], trials, alternative="greater").proportion_ci().low
+
+    assert rule.locked
+    assert bound(rule.level) >= 0.8 > bound(rule.level + further)
+    with pytest.raises(UserError, match="Ask for less"):
+        meet_requirement(seen, Thresholds(500), groups, Requirement(39, measure, 0.99))
+
+
+def test_only_what_still_means_the_same_is_carried_to_a_new_run():
+    earlier = Thresholds(400, {0: Rule(100), 1: Rule(200, tuned=True), 2: Rule(off=True)}, overall_is_users=True)
+    assert carry_over(earlier, "1-a", True, 300)[0] == Thresholds(400, {0: Rule(100), 2: Rule(off=True)}, True)
+    carried, words = carry_over(earlier, "1-a", False, 300)
+    assert carried == Thresholds(300, {2: Rule(off=True)})
+    assert "Left 2 thresholds of yours with run 1-a" in words

@@ -1,0 +1,171 @@
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from ccd.base.progress import Progress
+from ccd.domain.splits import group_images, hold_out
+from ccd.imaging.loading import load_image
+from ccd.services.importing.survey import LabelChoice, list_folder, survey_folder
+from ccd.storage.project import Project
+from tests.support import make_project, write_files
+
+
+def surveyed(folder, images, tables):
+    survey = survey_folder(
+        folder, list_folder(write_files(folder, images, tables), Progress()), LabelChoice(), Progress()
+    )
+    return survey, {image.path: (image.split, image.labels) for image in survey.images}
+
+
+@pytest.mark.parametrize(
+    ("images", "tables"),
+    [
+        (
+            ["Training-set/a.jpg", "Validation-set/b.jpg", "Test-set/c.jpg"],
+            {
+                "Training-Concepts.txt": "a\tC1;C2",
+                "Validation-Concepts.txt": "b\tC2",
+                "String-Concepts.csv": "C1\tLung, left",
+            },
+        ),
+        (
+            ["train/CT/a.jpg", "validation/CT/b.jpg", "test/c.jpg"],
+            {"train/CT.csv": "a.jpg,C1,C2", "validation/CT.csv": "b.jpg,C2", "names.txt": "C1,Lung, left"},
+        ),
+        (
+            ["train/a.jpg", "valid/b.jpg", "test/c.jpg"],
+            {
+                "Caption_concept_detection_train.csv": "ID\tcuis\na\tC1;C2",
+                "Caption_concept_detection_valid.csv": "ID\tcuis\nb\tC2",
+                "concepts.csv": "concept\tconcept_name\nC1\tLung, left",
+            },
+        ),
+        (
+            ["train/a.jpg", "valid/b.jpg", "test/c.jpg"],
+            {
+                "train_concepts.csv": "ID,CUIs\na,C1;C2",
+                "train_concepts_manual.csv": "ID,CUIs\na,C1",
+                "valid_concepts.csv": "ID,CUIs\nb,C2",
+                "train_captions.csv": "ID,Caption\na,A chest",
+                "license_information.csv": "ID,PMCID,Attribution,Link\na,PMC1,CC BY,there",
+                "submission.csv": "ID,CUIs\nc,C1",
+                "cui_mapping.csv": 'CUI,Canonical name\nC1,"Lung, left"',
+            },
+        ),
+        (
+            ["images/x_train_1.jpg", "images/x_valid_1.jpg", "images/x_test_1.jpg"],
+            {"concepts.csv": "ID,CUIs\nx_train_1,C1;C2\nx_valid_1,C2", "cui_names.csv": 'CUI,Name\nC1,"Lung, left"'},
+        ),
+        (
+            ["train/radiology/images/1.jpg", "validation/radiology/images/1.jpg", "test/radiology/images/1.jpg"],
+            {
+                "train/radiology/cuis.txt": "1\t\tC1\tC2",
+                "train/radiology/keywords.txt": "1\t\tchest",
+                "validation/radiology/cuis.txt": "1\t\tC2",
+                "names.csv": "C1\tLung, left",
+            },
+        ),
+    ],
+)
+def test_each_editions_folder_is_understood(tmp_path, images, tables):
+    survey, found = surveyed(tmp_path, images, tables)
+    assert [found[image] for image in images] == [("train", {"C1", "C2"}), ("valid", {"C2"}), ("test", None)]
+    assert survey.concepts["C1"].name == "Lung, left"
+    assert survey.notes == []
+
+
+def test_a_row_without_its_image_is_reported_and_labels_no_namesake(tmp_path):
+    images = ["train/1.png", "test/1.png", "test/2.png"]
+    survey, found = surveyed(tmp_path, images, {"train.csv": "id,labels\n1,cyst\n2,mass\ngone,mass"})
+    assert [found[image][1] for image in images] == [{"CYST"}, None, None]
+    assert "left out 2 rows with no image" in survey.notes[0]
+
+
+def test_images_of_one_name_stay_apart(tmp_path):
+    labels = "id,labels\na/1.jpg,x\nb/1,y\na\\1.png,z"
+    with make_project(tmp_path, ["a/1.jpg", "a/1.png", "b/1.jpg"], {"labels.csv": labels}) as project:
+        assert project.images.ids == ["a/1.jpg", "a/1.png", "b/1"]
+        assert [project.concepts[at].code for at in project.truth().present.indices] == ["x", "z", "y"]
+
+
+def test_hidden_files_projects_and_looping_links_are_passed_over(tmp_path):
+    write_files(tmp_path, ["é/a.png", ".hidden.png", "__MACOSX/a.png", "p/thumb.png"], {"p/project.sqlite": ""})
+    (tmp_path / "é" / "loop").symlink_to(tmp_path)
+    assert list(surveyed(tmp_path, [], {})[1]) == ["é/a.png"]
+
+
+@pytest.mark.parametrize(
+    ("images", "tables", "message"),
+    [
+        ([], {"notes.txt": "hello"}, "no images"),
+        ([], {"a.jpg": "not a picture"}, "No image in"),
+        (["a/1.jpg", "b/1.jpg"], {"labels.csv": "id,labels\n1,cyst"}, "line 2"),
+        (["1.jpg"], {"ann.csv": "id,labels\n1,cyst", "bob.csv": "id,labels\n1,mass"}, "different labels"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_leaves_nothing(ccd, tmp_path, images, tables, message):
+    source = write_files(tmp_path / "source", images, tables)
+    assert message in ccd("new", tmp_path / "project", source, fails=True)
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_chosen_label_files_replace_those_found(ccd, tmp_path):
+    tables = {"ann.csv": "id,labels\n1,cyst", "bob.csv": "id,labels\n1,mass;scar"}
+    source = write_files(tmp_path / "source", ["1.jpg"], tables)
+    assert ccd("new", tmp_path / "project", source, "--labels", source / "bob.csv")["labels"] == 2
+    assert "already exists" in ccd("new", tmp_path / "project", source, fails=True)
+
+
+def test_unreadable_images_are_listed_with_reasons_and_the_rest_go_on(ccd, tmp_path):
+    source = write_files(tmp_path / "source", ["good.jpg", "cut.jpg"], {"empty.png": "", "text.jpg": "hello"})
+    (source / "cut.jpg").write_bytes((source / "cut.jpg").read_bytes()[:-300])
+    info = ccd("new", tmp_path / "project", source)
+    reasons = {entry["path"]: entry["reason"] for entry in info["unreadable"]}
+    assert "truncated" in reasons.pop("cut.jpg")
+    assert reasons == {"empty.png": "the file is empty", "text.jpg": "not an image"}
+    assert info["images"] == {"train": 1, "valid": 0, "test": 0}
+    assert "No labels" in info["notes"][0]
+
+
+@pytest.mark.parametrize("patients_in", ["table", "folders"])
+def test_validation_is_held_out_by_patient(tmp_path, patients_in):
+    paths = [f"{'patient' if patients_in == 'folders' else 'box'}{at // 4}/{at}.png" for at in range(60)]
+    rows = "".join(f"{at},cyst,{at // 4 if patients_in == 'table' else ''}\n" for at in range(60))
+    with make_project(tmp_path, paths, {"labels.csv": f"id,labels,Patient ID\n{rows}"}) as project:
+        held = project.images.in_split("valid").reshape(15, 4)
+        assert held.sum() == 12
+        assert (held.all(axis=1) == held.any(axis=1)).all()
+        assert project.top_up_validation() == 0
+
+
+@given(st.lists(st.tuples(st.integers(0, 15), st.integers(0, 60), st.booleans()), min_size=1, max_size=80))
+def test_holding_out_moves_whole_groups_and_leaves_most_for_training(images):
+    patients, files, labelled = map(np.array, zip(*images, strict=True))
+    groups = group_images([f"p{key}" for key in patients], [f"f{key}" for key in files])
+    moved = np.isin(np.arange(len(images)), hold_out(np.full(len(images), "train"), labelled, groups))
+    assert set(patients[moved]).isdisjoint(patients[~moved])
+    assert set(files[moved]).isdisjoint(files[~moved])
+    assert (moved & labelled).sum() <= labelled.sum() / 2
+
+
+def test_a_project_opens_after_moving_alone_or_with_its_images(tmp_path):
+    make_project(tmp_path / "old", ["a.png"]).close()
+    shutil.copytree(tmp_path / "old" / "project", tmp_path / "alone")
+    with Project(tmp_path / "alone") as project:
+        assert project.image_path(0).exists()
+    (tmp_path / "old").rename(tmp_path / "new")
+    with Project(tmp_path / "new" / "project") as project:
+        assert project.image_path(0).exists()
+
+
+def test_sixteen_bits_and_orientation_are_honoured(tmp_path):
+    Image.fromarray(np.uint16([[0, 2048, 4095]])).save(tmp_path / "deep.png")
+    assert np.asarray(load_image(tmp_path / "deep.png")).tolist() == [[0, 128, 255]]
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("L", (30, 10)).save(tmp_path / "turned.jpg", exif=exif)
+    assert load_image(tmp_path / "turned.jpg").size == (10, 30)
