@@ -11,7 +11,7 @@ from ccd.domain.image_ids import ImageIndex
 from ccd.formats import tables
 from ccd.formats.image_tables import Correction, ImageRow, read_image_rows
 from ccd.formats.reports import as_columns
-from ccd_gui.tasks.background import Latest
+from ccd_gui.tasks.background import BackgroundTask
 from ccd_gui.widgets.basic import button, column, label, row
 from ccd_gui.widgets.table import Column, Table
 
@@ -29,7 +29,7 @@ class LabelFileDialog(QDialog):
         self.setWindowTitle(path.name)
         self.rows: list[ImageRow] = []
         self._start = correction
-        self._reader = Latest(self)
+        self._reader = BackgroundTask(self)
         self.raw = QPlainTextEdit(readOnly=True, lineWrapMode=QPlainTextEdit.LineWrapMode.NoWrap)
         self.raw.setObjectName("raw")
         self.raw.setMaximumHeight(170)

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QWidget
 from ccd.base.errors import UserError, explain, is_damage
 from ccd.storage.backups import back_up, backups_of, made_at, restore
 from ccd_gui.state.session import Session
-from ccd_gui.tasks.background import Latest
+from ccd_gui.tasks.background import BackgroundTask
 from ccd_gui.widgets.basic import ask
 
 _BACKUP_EVERY_MS = 600_000
@@ -21,11 +21,11 @@ _FIRST_BACKUP_AFTER_MS = 3_000
 _LOOK_EVERY_MS = 2_000
 
 
-class Safekeeping(QObject):
+class BackupManager(QObject):
     def __init__(self, window: QWidget, session: Session) -> None:
         super().__init__(window)
         self._window, self._session = window, session
-        self._copier, self._watcher = Latest(self), session.background()
+        self._copier, self._watcher = BackgroundTask(self), session.background()
         self._lock: QLockFile | None = None
         self._backups = QTimer(self, singleShot=True)
         self._backups.timeout.connect(self.back_up)

@@ -5,14 +5,14 @@ from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
 from ccd.base.text import counted
-from ccd_gui.shell.backups import Safekeeping
+from ccd_gui.shell.backups import BackupManager
 from ccd_gui.shell.menus import add_menus
 from ccd_gui.shell.opening import Opening
 from ccd_gui.shell.status import StatusBar
 from ccd_gui.shell.welcome import Welcome
 from ccd_gui.shell.workspace_tabs import WorkspaceTabs
 from ccd_gui.state.session import Session
-from ccd_gui.tasks.background import Latest
+from ccd_gui.tasks.background import BackgroundTask
 from ccd_gui.tasks.failures import show_failure
 from ccd_gui.widgets.actions import Commands
 from ccd_gui.widgets.banner import Banner
@@ -27,7 +27,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("CCD")
         session = self.session = Session(self)
         self.opening = Opening(self, session)
-        self.safekeeping = Safekeeping(self, session)
+        self.backups = BackupManager(self, session)
         self.banner = Banner()
         self.status = StatusBar(session)
         self.commands = Commands(self)
@@ -101,7 +101,7 @@ class MainWindow(QMainWindow):
         self.hide()
         self.session.close_project()
         self.session.jobs.cancel_all()
-        for thread in self.findChildren(Latest):
+        for thread in self.findChildren(BackgroundTask):
             thread.stop()
         for pictures in self.findChildren(Pictures):
             pictures.stop()

@@ -12,16 +12,16 @@ class StatusBar(QStatusBar):
     def __init__(self, session: Session) -> None:
         super().__init__(sizeGripEnabled=False)
         self._session = session
-        self.standing = ShortLabel()
+        self.position = ShortLabel()
         self.device = ShortLabel()
         self._find_device = button("Check for a GPU", session.training.find_device, "link")
         self._reader = button("", self.ask_reader_name, "link")
-        self.addWidget(self.standing, 1)
+        self.addWidget(self.position, 1)
         for widget in (self.device, self._find_device, self._reader):
             widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             self.addPermanentWidget(widget)
-        session.current_changed.connect(self._show_standing)
-        session.edited.connect(self._show_standing)
+        session.current_changed.connect(self._show_position)
+        session.edited.connect(self._show_position)
         session.jobs.started.connect(lambda job: job.device_found.connect(self._show_device))
         self._show_reader()
 
@@ -41,9 +41,9 @@ class StatusBar(QStatusBar):
         self.device.setText(f"Device: {description}")
         self._find_device.hide()
 
-    def _show_standing(self) -> None:
+    def _show_position(self) -> None:
         session = self._session
         shown, total = len(session.selection), len(session.statuses)
         place = f"Image {session.place + 1:,} of {shown:,}" if shown else "No images"
         filtered = f" (filtered from {total:,})" if shown < total else ""
-        self.standing.setText(f"{place}{filtered} · {(session.statuses == Status.CONFIRMED).sum():,} confirmed")
+        self.position.setText(f"{place}{filtered} · {(session.statuses == Status.CONFIRMED).sum():,} confirmed")

@@ -14,14 +14,14 @@ from scipy.sparse import csr_array
 
 from ccd.analysis.browsing import Order, Picked, Query, select_images, suggestions_of
 from ccd.base.errors import UserError
-from ccd.domain.review import KEYED_ROWS, BulkEdit, Edit, Findings, Sheet
+from ccd.domain.review import KEYED_ROWS, Annotations, BulkEdit, Edit, Sheet
 from ccd.domain.runs import Run
 from ccd.domain.thresholds import LEVELS, ThresholdEdit, Thresholds
 from ccd.services.review.history import AnyEdit, History
 from ccd.storage.project import Project
 from ccd_gui.state.training import Training
-from ccd_gui.tasks.background import Latest
-from ccd_gui.tasks.runner import Errands
+from ccd_gui.tasks.background import BackgroundTask
+from ccd_gui.tasks.runner import TaskRunner
 
 _POSITION_SAVED_AFTER_MS = 400
 
@@ -45,7 +45,7 @@ def _load(folder: Path) -> _Loaded:
     return _Loaded(project, project.revision_read, run, problem)
 
 
-class Session(Errands):
+class Session(TaskRunner):
     """`history`, `statuses`, `disputed` and `filtered` exist once `is_open`.
 
     `selection` is worked out when the query changes and then holds still, whatever is decided.
@@ -87,7 +87,7 @@ class Session(Errands):
         self.place = 0
         self.training = Training(self)
         self._suggestions: tuple[Run | None, csr_array] | None = None
-        self._loader = Latest(self)
+        self._loader = BackgroundTask(self)
         self._refresher, self._suggester = self.background(), self.background()
         self._position_timer = QTimer(self, singleShot=True, interval=_POSITION_SAVED_AFTER_MS)
         self._position_timer.timeout.connect(self._save_position)
@@ -203,20 +203,20 @@ class Session(Errands):
             self.place = place
             self.current_changed.emit()
 
-    def findings(self, image: int) -> Findings:
-        findings = self.project.decisions.findings(image, self.reader, self.is_blind)
-        if max([*findings.decided, *(findings.imported or ())], default=-1) >= len(self.project.concepts):
+    def annotations(self, image: int) -> Annotations:
+        annotations = self.project.decisions.annotations(image, self.reader, self.is_blind)
+        if max([*annotations.decided, *(annotations.imported or ())], default=-1) >= len(self.project.concepts):
             self.project.reload_concepts()  # another window has just added one
-        return findings
+        return annotations
 
     def sheet(self, image: int) -> Sheet:
         run, concepts = self.shown_run, self.project.concepts
         # With no trained detector to narrow them down, the usual concepts are a key away.
         usual = self.project.usual_concepts(KEYED_ROWS) if run is None or run is self.live_run else ()
         if run is None:
-            return Sheet(image, self.findings(image), {}, Thresholds(LEVELS), None, usual)
+            return Sheet(image, self.annotations(image), {}, Thresholds(LEVELS), None, usual)
         scores = {at: score for at, score in run.scores.of_image(image).items() if concepts[at].merged_into is None}
-        return Sheet(image, self.findings(image), scores, run.thresholds, run.record.run, usual)
+        return Sheet(image, self.annotations(image), scores, run.thresholds, run.record.run, usual)
 
     def apply(self, edit: AnyEdit, continues: bool = False) -> bool:
         """False if it could not be saved, and then nothing on screen changes."""
@@ -274,9 +274,9 @@ class Session(Errands):
             self._read_statuses()
             self.sheets_changed.emit()
         else:
-            findings = self.findings(edit.image)
-            self.statuses[edit.image] = findings.status
-            (self.disputed.add if findings.disputes else self.disputed.discard)(edit.image)
+            annotations = self.annotations(edit.image)
+            self.statuses[edit.image] = annotations.status
+            (self.disputed.add if annotations.disputes else self.disputed.discard)(edit.image)
             if edit.image != self.current:
                 self._bring_into_view(edit.image)
                 self._announce_selection()

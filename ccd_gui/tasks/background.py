@@ -11,7 +11,7 @@ from ccd.base.errors import explain
 Result = TypeVar("Result")
 
 
-class Latest(QObject):
+class BackgroundTask(QObject):
     """Delivers only the newest request's outcome, on the window's thread. A failure's cause goes to `failed`."""
 
     failed = Signal(str)

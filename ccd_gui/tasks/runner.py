@@ -8,13 +8,13 @@ from PySide6.QtCore import QObject, Signal
 
 from ccd.base.errors import explain
 from ccd.storage.project import Project
-from ccd_gui.tasks.background import Latest
+from ccd_gui.tasks.background import BackgroundTask
 from ccd_gui.tasks.jobs import Job, Jobs
 
 Result = TypeVar("Result")
 
 
-class Errands(QObject):
+class TaskRunner(QObject):
     """`project` exists once `is_open`."""
 
     closing = Signal()
@@ -41,14 +41,14 @@ class Errands(QObject):
             return False
         return True
 
-    def background(self) -> Latest:
+    def background(self) -> BackgroundTask:
         """A thread whose failures are shown, and whose outcomes never reach another project."""
-        latest = Latest(self)
+        latest = BackgroundTask(self)
         latest.failed.connect(self.warned)
         self.closing.connect(latest.forget)
         return latest
 
-    def read(self, thread: Latest, work: Callable[[Project], Result], then: Callable[[Result], object]) -> None:
+    def read(self, thread: BackgroundTask, work: Callable[[Project], Result], then: Callable[[Result], object]) -> None:
         """`work` gets a connection of its own."""
         copy = self.project.for_another_thread()
 
@@ -60,7 +60,7 @@ class Errands(QObject):
 
     def write(self, target: Path, work: Callable[[], object]) -> None:
         """For a small file."""
-        thread = Latest(self)
+        thread = BackgroundTask(self)
         thread.failed.connect(self.warned)
         thread.run(work, lambda _: self.told.emit(f"Wrote {target}."))
 

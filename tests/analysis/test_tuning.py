@@ -11,9 +11,9 @@ from ccd.analysis.tuning.curves import ConceptCurves
 from ccd.analysis.tuning.methods import Method, Requirement, meet_requirement, tune
 from ccd.base.errors import UserError
 from ccd.base.progress import Progress
-from ccd.domain.evaluation_set import Judged
+from ccd.domain.evaluation_set import EvaluationSet
 from ccd.domain.scores import Scores
-from ccd.domain.threshold_evaluator import Change, Ledger
+from ccd.domain.threshold_evaluator import Change, ThresholdEvaluator
 from ccd.domain.thresholds import LEVELS, NEVER, Rule, Thresholds, carry_over, levels_reached
 from tests.domain.test_metrics import cases
 from tests.support import truth_of
@@ -37,28 +37,28 @@ def test_each_level_begins_exactly_at_its_threshold():
 def test_the_ledger_equals_scikit_learn_after_any_moves(case, moves, data):
     scores, values, present = case
     unsure = data.draw(arrays(bool, present.shape)) & ~present
-    ledger = Ledger(Judged.of(scores, truth_of(present, unsure), scores.images), Thresholds(300))
+    evaluator = ThresholdEvaluator(EvaluationSet.of(scores, truth_of(present, unsure), scores.images), Thresholds(300))
     concept = int(scores.concepts[0])
 
     def predicted(thresholds):
         return (values >= thresholds.cutoffs(np.arange(values.shape[1]))) & ~unsure
 
     for move in moves:
-        old, before = ledger.thresholds, ledger.counts
+        old, before = evaluator.thresholds, evaluator.counts
         new = old.moved(None, move) if isinstance(move, int) else old.with_rules(dict([move]))
-        ledger.move_to(new)
-        assert ledger.f1 == pytest.approx(overall_f1(present, predicted(new)))
-        change, difference = Change.between(before, ledger.counts), predicted(new).astype(int) - predicted(old)
+        evaluator.move_to(new)
+        assert evaluator.f1 == pytest.approx(overall_f1(present, predicted(new)))
+        change, difference = Change.between(before, evaluator.counts), predicted(new).astype(int) - predicted(old)
         assert (change.false_alarms, change.misses) == (difference[~present].sum(), -difference[present].sum())
         assert sorted(change.flipped) == np.flatnonzero(difference.any(axis=1)).tolist()
     level = data.draw(SOME_LEVELS)
-    assert ledger.overall_curve(concept)[level] == pytest.approx(
+    assert evaluator.overall_curve(concept)[level] == pytest.approx(
         overall_f1(present, predicted(new.moved(concept, level)))
     )
-    at_level = ledger.counts_by_global_level(np.array([level])).f1().mean()
+    at_level = evaluator.counts_by_global_level(np.array([level])).f1().mean()
     assert at_level == pytest.approx(overall_f1(present, predicted(new.moved(None, level))))
     without = overall_f1(present, predicted(new.with_rules({concept: Rule(off=True)})))
-    assert ledger.effect(concept) == pytest.approx(ledger.f1 - without, abs=1e-9)
+    assert evaluator.effect(concept) == pytest.approx(evaluator.f1 - without, abs=1e-9)
 
 
 @given(cases(), SOME_LEVELS, st.sampled_from(["as drawn", "none", "all"]), st.data())
@@ -69,8 +69,11 @@ def test_a_concepts_curves_equal_scikit_learns(case, level, positives, data):
         present[:, concept] = positives == "all"
     unsure = data.draw(arrays(bool, present.shape)) & ~present
     unsure[0] = False
-    judged = Judged.of(scores, truth_of(present, unsure), scores.images)
-    curves, (auc, average_precision) = ConceptCurves.of(judged, concept), judged.ranking_quality(scores)[:, 0]
+    evaluation_set = EvaluationSet.of(scores, truth_of(present, unsure), scores.images)
+    curves, (auc, average_precision) = (
+        ConceptCurves.of(evaluation_set, concept),
+        evaluation_set.ranking_quality(scores)[:, 0],
+    )
     true, known = present[~unsure[:, concept], concept], values[~unsure[:, concept], concept].astype(np.float32)
     predicted = known >= np.float32(level / LEVELS)
     expected = reference.precision_recall_fscore_support(true, predicted, labels=[True], zero_division=np.nan)
@@ -93,19 +96,19 @@ def simulated(shift, seed=0, count=3000):
     truth = truth_of(random.random(chance.shape) < chance)
     values = expit(logit(chance) + shift * random.standard_normal(40)).astype(np.float32)
     scores = Scores(values, np.arange(2 * count), np.arange(40))
-    return [Judged.of(scores, truth, images) for images in np.split(scores.images, 2)]
+    return [EvaluationSet.of(scores, truth, images) for images in np.split(scores.images, 2)]
 
 
-def tuned(judged, method, current=None):
-    return tune(judged, current or Thresholds(500), np.arange(len(judged.images)), method, Progress())
+def tuned(evaluation_set, method, current=None):
+    return tune(evaluation_set, current or Thresholds(500), np.arange(len(evaluation_set.images)), method, Progress())
 
 
 def test_per_concept_tuning_wins_back_a_shift_and_harms_nothing_without_one():
     def unseen_f1(shift, method):
         seen, unseen = simulated(shift)
         proposal = tuned(seen, method)
-        f1 = Ledger(unseen, proposal.thresholds).f1
-        assert proposal.f1 == pytest.approx(Ledger(seen, proposal.thresholds).f1)
+        f1 = ThresholdEvaluator(unseen, proposal.thresholds).f1
+        assert proposal.f1 == pytest.approx(ThresholdEvaluator(seen, proposal.thresholds).f1)
         assert proposal.held_out_f1 == pytest.approx(f1, abs=0.02)
         return f1
 
@@ -127,7 +130,7 @@ def test_tuning_leaves_locked_and_switched_off_concepts_alone(method):
     proposal = tuned(seen, method, Thresholds(500, fixed | {2: Rule(1)}))
     assert {concept: proposal.thresholds.rule(concept) for concept in fixed} == fixed
     assert proposal.thresholds.level(2) > 1
-    assert proposal.f1 == pytest.approx(Ledger(seen, proposal.thresholds).f1)
+    assert proposal.f1 == pytest.approx(ThresholdEvaluator(seen, proposal.thresholds).f1)
 
 
 @pytest.mark.parametrize(("measure", "further"), [("sensitivity", 1), ("precision", -1)])

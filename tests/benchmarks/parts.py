@@ -20,12 +20,12 @@ from ccd.base.progress import Progress
 from ccd.domain.scores import Scores
 from ccd.domain.threshold_evaluator import f1_curve
 from ccd.models.catalogue import make_recipe
-from ccd.models.context import Features, Workbench
+from ccd.models.context import Features, ModelContext
 from ccd.models.costs import head_epochs
 from ccd.models.device import start_keras
 from ccd.models.heads.dense import fit_dense
 from ccd.models.recipe import DINOV2
-from ccd.models.training_data import Examples, Lesson
+from ccd.models.training_data import Dataset, TrainingData
 from ccd.services.review.live import learn
 from ccd.storage.cache import CachedRows
 from tests.benchmarks.generated import features_from, rocov2_truth
@@ -83,13 +83,13 @@ def logistic():
         return seconds
 
     started = time.perf_counter()
-    parts = (Examples(rows, truth.of(rows).of_concepts(concepts), rows) for rows in (training, validation))
+    parts = (Dataset(rows, truth.of(rows).of_concepts(concepts), rows) for rows in (training, validation))
     settings = make_recipe("cedd").head
     settings = settings.model_copy(update={"epochs": head_epochs(settings, len(training))})
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Workbench(Path(scratch), [], [], Path(scratch), Progress(), 0)
+        context = ModelContext(Path(scratch), [], [], Path(scratch), Progress(), 0)
         features = Features([CachedRows(vectors, np.arange(len(vectors)))])
-        head = fit_dense(settings, features, Lesson(*parts, training, concepts, truth), bench)
+        head = fit_dense(settings, features, TrainingData(*parts, training, concepts, truth), context)
     ours = report("CCD, with the start of TensorFlow", head.score)
 
     started = time.perf_counter()

@@ -18,10 +18,10 @@ from ccd.analysis.audit.duplicates import find_duplicates
 from ccd.analysis.audit.label_errors import rank_suspects
 from ccd.base.progress import Progress
 from ccd.domain.scores import Scores
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.models.heads.ridge import fit_ridge
 from ccd.models.recipe import RidgeSettings
-from ccd.models.training_data import Examples
+from ccd.models.training_data import Dataset
 from ccd.services.features import context_of, run_features
 from ccd.services.importing.create import create_project
 from ccd.storage.project import Project
@@ -69,12 +69,12 @@ def wrong_labels(project, scratch):
                 if swaps and clean[row].any():
                     present[row, random.choice(np.flatnonzero(clean[row]))] = False
                 present[row, random.choice(len(chances), p=chances / chances.sum())] = True
-            examples = Examples(images, truth_of(present), project.groups()[images])
-            values = fit_ridge(RidgeSettings(), features, examples, Workbench(scratch, [], [], scratch, Progress(), 0))[
-                1
-            ]
+            dataset = Dataset(images, truth_of(present), project.groups()[images])
+            values = fit_ridge(
+                RidgeSettings(), features, dataset, ModelContext(scratch, [], [], scratch, Progress(), 0)
+            )[1]
             rows, ours = np.arange(len(images)), np.zeros(len(images))
-            for suspect in rank_suspects(Scores(values, rows, np.arange(values.shape[1])), examples.truth, rows):
+            for suspect in rank_suspects(Scores(values, rows, np.arange(values.shape[1])), dataset.truth, rows):
                 ours[suspect.image] = suspect.odds
             theirs = -get_label_quality_scores([np.flatnonzero(row).tolist() for row in present], values)
             results.append([average_precision_score(is_spoilt, ranking) for ranking in (ours, theirs)])

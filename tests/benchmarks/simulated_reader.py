@@ -14,7 +14,7 @@ from ccd.analysis.evaluation import measure_run
 from ccd.base.progress import Progress
 from ccd.domain.concepts import ConceptSearch
 from ccd.domain.labels import Truth
-from ccd.domain.review import KEYED_ROWS, Findings, Sheet
+from ccd.domain.review import KEYED_ROWS, Annotations, Sheet
 from ccd.domain.thresholds import Thresholds
 from ccd.services.features import choose_source
 from ccd.services.mapping.projections import kernel_vectors
@@ -57,7 +57,7 @@ class Simulation:
         """A digit for each row to change, typing for each concept that has no row, and Enter."""
         scores, thresholds = (run.scores.of_image(image), run.thresholds) if run else ({}, Thresholds(1000))
         sheet, true = (
-            Sheet(image, Findings(), scores, thresholds, None, usual),
+            Sheet(image, Annotations(), scores, thresholds, None, usual),
             set(self.truth.present[[image]].indices),
         )
         toggles = [

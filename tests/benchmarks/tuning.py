@@ -13,10 +13,10 @@ from scipy.special import expit, logit
 
 from ccd.analysis.tuning.methods import Method, tune
 from ccd.base.progress import Progress
-from ccd.domain.evaluation_set import Judged, judging_images
+from ccd.domain.evaluation_set import EvaluationSet, evaluation_images
 from ccd.domain.metrics import Counts
 from ccd.domain.scores import Scores
-from ccd.domain.threshold_evaluator import Ledger
+from ccd.domain.threshold_evaluator import ThresholdEvaluator
 from ccd.domain.thresholds import Thresholds
 from ccd.storage.project import Project
 
@@ -51,10 +51,10 @@ def one_split(scores, truth, images, groups, seed):
     shifted = Scores(expit(logit(scores.values) + shifts).astype(np.float32), scores.images, scores.concepts)
     figures = {"by expected F1": by_expected_f1(scores, truth, seen, unseen)}
     for prefix, values in (("", scores), ("shifted, ", shifted)):
-        tuning, judging = Judged.of(values, truth, seen), Judged.of(values, truth, unseen)
+        tuning, judging = EvaluationSet.of(values, truth, seen), EvaluationSet.of(values, truth, unseen)
         for method in (Method.GLOBAL, Method.PER_CONCEPT):
             proposal = tune(tuning, Thresholds(500), groups[seen], method, Progress())
-            figures[prefix + method] = f1 = Ledger(judging, proposal.thresholds).f1
+            figures[prefix + method] = f1 = ThresholdEvaluator(judging, proposal.thresholds).f1
             figures[f"{prefix}{method}, error of the held-out estimate"] = proposal.held_out_f1 - f1
     return figures
 
@@ -63,7 +63,7 @@ def main(folder, names):
     with Project(folder) as project:
         truth, groups = project.truth(), project.groups()
         for run in map(project.runs.load, names):
-            images = judging_images(run.scores, truth, project.images.splits, run.record.out_of_fold)
+            images = evaluation_images(run.scores, truth, project.images.splits, run.record.out_of_fold)
             splits = [one_split(run.scores, truth, images, groups, seed) for seed in range(SPLITS)]
             mean = {name: np.mean([split[name] for split in splits]) for name in splits[0]}
             print(f"{run.record.run}, {len(images):,} images", *(f"  {n}: {v:.4f}" for n, v in mean.items()), sep="\n")

@@ -40,9 +40,11 @@ class Stopwatch:
         return self.review.panel.can_decide or (self.session.is_open and self.session.current is None)
 
     def is_idle(self):
-        from ccd_gui.tasks.background import Latest
+        from ccd_gui.tasks.background import BackgroundTask
 
-        return not self.session.jobs.running and not any(each.is_busy for each in self.window.findChildren(Latest))
+        return not self.session.jobs.running and not any(
+            each.is_busy for each in self.window.findChildren(BackgroundTask)
+        )
 
     def paint(self, until=lambda: True):
         from PySide6.QtCore import QEvent

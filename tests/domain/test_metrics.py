@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn import metrics as reference
 
 from ccd.analysis.tuning.overall import best_level
-from ccd.domain.evaluation_set import Judged
+from ccd.domain.evaluation_set import EvaluationSet
 from ccd.domain.metrics import Counts, summarise
 from ccd.domain.scores import Scores
 from ccd.domain.threshold_evaluator import GRID, f1_by_level, f1_curve
@@ -56,7 +56,7 @@ def test_the_curve_is_the_f1_at_each_threshold_and_the_best_is_its_peak(case, da
     curve = f1_curve(scores, truth, scores.images)
     for at in (0, 1, 19, 20, 59, 60, 139, 140, len(GRID) - 1):
         assert curve[at] == pytest.approx(measure(scores, GRID[at] / 1000, truth, scores.images).f1)
-    best = best_level(f1_by_level(Judged.of(scores, truth, scores.images))) / 1000
+    best = best_level(f1_by_level(EvaluationSet.of(scores, truth, scores.images))) / 1000
     assert measure(scores, best, truth, scores.images).f1 == pytest.approx(curve.max())
 
 
@@ -70,7 +70,7 @@ def test_an_unsure_concept_is_not_a_false_alarm():
 def test_cleanly_separated_scores_get_a_threshold_midway():
     scores = Scores(np.float32([[0.8, 0.2]]), np.arange(1), np.arange(2))
     assert best_level(
-        f1_by_level(Judged.of(scores, truth_of(np.array([[True, False]])), scores.images))
+        f1_by_level(EvaluationSet.of(scores, truth_of(np.array([[True, False]])), scores.images))
     ) / 1000 == pytest.approx(0.5, abs=0.01)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ccd.analysis.browsing import Order, Progression, Query, select_images, suggestions_of
 from ccd.domain.concepts import Concept, ConceptSearch
 from ccd.domain.labels import State
-from ccd.domain.review import Decision, Edit, Findings, Sheet, Status
+from ccd.domain.review import Annotations, Decision, Edit, Sheet, Status
 from ccd.domain.thresholds import Thresholds
 from ccd.services.review.history import History
 from ccd.storage.project import Project
@@ -24,21 +24,21 @@ def ticked(sheet):
 
 
 def test_suggestions_come_first_then_near_misses_and_enter_takes_what_is_ticked():
-    sheet = Sheet(0, Findings(), SCORES, Thresholds(500), "run")
+    sheet = Sheet(0, Annotations(), SCORES, Thresholds(500), "run")
     assert (sheet.rows, ticked(sheet)) == ([1, 3, 0], [1, 3])
-    sheet.update(Findings(None, {3: State.UNSURE, 7: State.PRESENT}))
+    sheet.update(Annotations(None, {3: State.UNSURE, 7: State.PRESENT}))
     assert sheet.rows == [1, 3, 0, 7]
     expected = (Decision(1, State.PRESENT, 0.9, True), Decision(0, State.ABSENT, 0.2, False))
     assert sheet.confirm() == Edit(0, expected, True, "run")
 
 
 def test_a_model_ticks_nothing_over_an_imported_row_or_a_confirmation():
-    assert ticked(Sheet(0, Findings(imported={2}), SCORES, Thresholds(500), "run")) == [2]
-    assert ticked(Sheet(0, Findings(confirmed=True), SCORES, Thresholds(500), "run")) == []
+    assert ticked(Sheet(0, Annotations(imported={2}), SCORES, Thresholds(500), "run")) == [2]
+    assert ticked(Sheet(0, Annotations(confirmed=True), SCORES, Thresholds(500), "run")) == []
 
 
 def test_taking_back_a_decision_reopens_a_confirmed_image():
-    sheet = Sheet(0, Findings(None, {1: State.PRESENT}, confirmed=True), SCORES, Thresholds(500), "run")
+    sheet = Sheet(0, Annotations(None, {1: State.PRESENT}, confirmed=True), SCORES, Thresholds(500), "run")
     assert sheet.decide(1, State.UNDECIDED).confirmed is False
     assert sheet.decide(1, State.ABSENT).confirmed is None
 
@@ -76,7 +76,7 @@ def test_edits_undo_and_redo_agree_with_a_simple_model_after_reopening(actions):
             for image, said in past[-1].items():
                 confirmed = said.pop(None, False)
                 decided = {concept: state for concept, state in said.items() if state is not State.UNDECIDED}
-                assert project.decisions.findings(image) == Findings(imported.get(image), decided, confirmed)
+                assert project.decisions.annotations(image) == Annotations(imported.get(image), decided, confirmed)
                 standing = set() if confirmed else imported.get(image, set()) - set(decided)
                 present = standing | {concept for concept, state in decided.items() if state is State.PRESENT}
                 assert set(truth.present[[image]].indices) == present

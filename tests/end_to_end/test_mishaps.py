@@ -34,8 +34,8 @@ def own(ccd, phantoms, tmp_path):
 
 def assert_kept(folder):
     with Project(folder) as project:
-        findings = project.decisions.findings(20)
-        assert (findings.decided, findings.confirmed) == ({0: State.ABSENT}, True)
+        annotations = project.decisions.annotations(20)
+        assert (annotations.decided, annotations.confirmed) == ({0: State.ABSENT}, True)
         assert project.runs.load("1-cedd").scores.values.shape == (176, 12)
 
 
@@ -217,7 +217,7 @@ def test_awkward_names_stay_text_everywhere(ccd, tmp_path):
         assert ccd("import-labels", project.folder, tmp_path / "out.csv") == {"images": 8, "unmatched": 0}
         project.reload()
         assert ([concept.code for concept in project.concepts], sorted(project.images.ids)) == (names, sorted(ids))
-        assert all(project.decisions.findings(image).imported == {0, 1, 2, 3} for image in range(8))
+        assert all(project.decisions.annotations(image).imported == {0, 1, 2, 3} for image in range(8))
 
 
 def test_damaged_files_give_messages_not_tracebacks(tmp_path):

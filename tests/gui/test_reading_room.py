@@ -113,7 +113,7 @@ def tiles(start, tmp_path):
 def test_a_page_of_tiles_is_one_step_on_one_concept(tiles):
     page, project = tiles.review.by_concept.tiles.page, tiles.session.project
     tiles.press("Right", "Space", "Right", "U", "Return")
-    states = [project.decisions.findings(image).decided for image in range(len(page) + 1)]
+    states = [project.decisions.annotations(image).decided for image in range(len(page) + 1)]
     assert states == [
         {0: State.PRESENT},
         {0: State.ABSENT},
@@ -242,7 +242,7 @@ def test_a_page_of_tiles_keeps_what_was_decided_meanwhile(tiles):
     with Project(tiles.session.project.folder) as other:
         other.decisions.record(Edit(1, (Decision(0, State.ABSENT),)), tiles.session.reader)
         tiles.press("Return")
-        assert [other.decisions.findings(image).decided[0] for image in range(3)] == ["present", "absent", "present"]
+        assert [other.decisions.annotations(image).decided[0] for image in range(3)] == ["present", "absent", "present"]
 
 
 def test_neither_searching_nor_adding_a_known_name_makes_a_concept(reader):

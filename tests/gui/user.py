@@ -7,7 +7,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
-from ccd_gui.tasks.background import Latest
+from ccd_gui.tasks.background import BackgroundTask
 
 PATIENCE_MS = int(os.environ.get("CCD_TEST_PATIENCE_MS", 180_000))
 
@@ -41,7 +41,9 @@ class User:
 
     def settle(self):
         self.wait(
-            lambda: not self.session.jobs.running and not any(t.is_busy for t in self.window.findChildren(Latest))
+            lambda: (
+                not self.session.jobs.running and not any(t.is_busy for t in self.window.findChildren(BackgroundTask))
+            )
         )
 
     def press(self, *keys):

@@ -112,13 +112,13 @@ def test_lack_of_memory_halves_the_batch_and_says_so(project, monkeypatch):
 
 @pytest.mark.parametrize("head", ["ridge", "knn"])
 def test_heads_give_the_same_scores_through_the_devices_products(project, monkeypatch, head):
-    from ccd.models import context as workbench
+    from ccd.models import context as context
 
     recipe = make_recipe("cedd", {"head": head} | ({"landmarks": 64} if head == "ridge" else {}))
     plain = train(project, recipe, Progress())
-    gpu = replace(workbench.start_keras(), is_gpu=True, description="GPU (stand-in)")
-    monkeypatch.setattr(workbench, "start_keras", lambda: gpu)
-    monkeypatch.setattr(workbench, "_PRODUCTS_WORTH_A_GPU", 0)
+    gpu = replace(context.start_keras(), is_gpu=True, description="GPU (stand-in)")
+    monkeypatch.setattr(context, "start_keras", lambda: gpu)
+    monkeypatch.setattr(context, "_PRODUCTS_WORTH_A_GPU", 0)
     assert train(project, recipe, Progress()).device == gpu.description
     assert project.runs.load().scores.values == pytest.approx(project.runs.load(plain.run).scores.values, abs=0.02)
 

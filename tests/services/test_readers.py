@@ -67,7 +67,7 @@ class TwoCopies(RuleBasedStateMachine):
         how=st.sampled_from(["open", "blind", "bulk"]),
     )
     def decide(self, side, image, concept, state, how):
-        saw = self.projects[side].decisions.findings(image, f"reader {side}").saw if how == "open" else {}
+        saw = self.projects[side].decisions.annotations(image, f"reader {side}").saw if how == "open" else {}
         edit = Edit(image, (Decision(concept, state),), saw=saw)
         self.histories[side].apply(BulkEdit((edit,)) if how == "bulk" else edit, f"reader {side}", blind=how == "blind")
         seen = max((at for at in self.live(side, image) if self.edits[at][0] != side), default=-1)
@@ -131,7 +131,7 @@ class TwoCopies(RuleBasedStateMachine):
                     }.values()
                     if states := {self.edits[at][3] for at in last if all(at > self.edits[other][4] for other in last)}:
                         decided[concept] = states.pop() if len(states) == 1 else State.UNSURE
-                assert project.decisions.findings(image).decided == decided
+                assert project.decisions.annotations(image).decided == decided
                 present = self.imported[side].get(image, set()) - decided.keys()
                 present |= {concept for concept, state in decided.items() if state is State.PRESENT}
                 assert set(truth.present[[image]].indices) == present
@@ -145,7 +145,7 @@ def confirm(project, image, reader, present=(), blind=False):
     """As the window does."""
 
     def sheet():
-        return Sheet(image, project.decisions.findings(image, reader, blind), {}, Thresholds(500), None)
+        return Sheet(image, project.decisions.annotations(image, reader, blind), {}, Thresholds(500), None)
 
     for concept in present:
         if edit := sheet().decide(concept, State.PRESENT):
@@ -165,7 +165,7 @@ def test_kappa_equals_scikit_learns_and_settling_does_not_raise_it(tmp_path):
         assert disputed == np.flatnonzero((votes[0] != votes[1]).any(axis=1)).tolist()
         assert (project.truth().unsure.toarray() == (votes[0] != votes[1])).all()
         for image in disputed:
-            confirm(project, image, "reader 0", project.decisions.findings(image).disputes)
+            confirm(project, image, "reader 0", project.decisions.annotations(image).disputes)
         assert project.decisions.disputed() == []
         assert (project.truth().present.toarray() == votes.any(axis=0)).all()
         assert [each.kappa for each in sorted(agreements(project), key=lambda each: each.concept)] == pytest.approx(
@@ -176,7 +176,7 @@ def test_kappa_equals_scikit_learns_and_settling_does_not_raise_it(tmp_path):
 def test_a_blind_reader_sees_only_their_own_and_an_open_one_keeps_what_they_confirm(tmp_path):
     with make_project(tmp_path, IMAGES, LABELS) as project:
         confirm(project, 0, "first", [2])
-        blind = project.decisions.findings(0, "second", blind=True)
+        blind = project.decisions.annotations(0, "second", blind=True)
         assert (blind.imported, blind.decided, blind.confirmed, project.statuses("second").any()) == (
             None,
             {},
@@ -208,7 +208,7 @@ def test_merging_concepts_loses_no_finding_and_old_codes_still_arrive(ccd, tmp_p
         assert ConceptSearch(project.concepts, [0] * 4).find("sea") == [1]
         assert project.runs.load().thresholds.rule(2).off
         project.decisions.record(said(4, 1, State.ABSENT), "first")
-        assert project.decisions.findings(4).decided == {1: State.ABSENT}
+        assert project.decisions.annotations(4).decided == {1: State.ABSENT}
 
 
 def test_a_decision_replaces_only_what_was_on_screen(tmp_path):
@@ -217,11 +217,11 @@ def test_a_decision_replaces_only_what_was_on_screen(tmp_path):
         with Project(shutil.copytree(project.folder, tmp_path / "copy")) as copy:
             copy.decisions.record(said(4, 0, State.PRESENT), "away")
         log.record(said(4, 0, State.ABSENT), "near")
-        sheet = Sheet(4, log.findings(4, "me"), {}, Thresholds(500), None)
+        sheet = Sheet(4, log.annotations(4, "me"), {}, Thresholds(500), None)
         log.record(said(4, 1, State.PRESENT), "near")
         log.record(sheet.confirm(), "me")
         merge_decisions(project, tmp_path / "copy")
-        assert log.findings(4).disputes == {0: "away present, me absent", 1: "near present, me absent"}
+        assert log.annotations(4).disputes == {0: "away present, me absent", 1: "near present, me absent"}
 
 
 @pytest.mark.parametrize(("old", "kept"), [(0, 2), (2, 0)])
@@ -232,7 +232,7 @@ def test_rejecting_one_concept_does_not_reject_the_label_that_it_is_merged_with(
         project.merge_concepts(old, kept)
         for _ in range(2):
             assert project.truth().present[:, [kept]].nonzero()[0].tolist() == [0, 1, 2]
-            assert project.decisions.findings(2).imported == {kept}
+            assert project.decisions.annotations(2).imported == {kept}
             import_labels(project, LabelChoice(), Progress())
         project.decisions.record(said(2, kept, State.ABSENT), "first")
         assert project.truth().present[:, [kept]].nonzero()[0].tolist() == [0, 1]

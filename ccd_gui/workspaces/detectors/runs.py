@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
-from ccd.analysis.comparison import Comparison, Standing, compare_runs, standings
+from ccd.analysis.comparison import Comparison, RunSummary, compare_runs, run_summaries
 from ccd.domain.runs import RunRecord
 from ccd.services.run_table import HEADINGS, run_cells
 from ccd_gui.state.session import Session
@@ -23,7 +23,7 @@ class RunsPanel(QWidget):
         super().__init__()
         self._session = session
         self._loader, self._comparer = session.background(), session.background()
-        self.standings: list[Standing] = []
+        self.run_summaries: list[RunSummary] = []
         self.comparison: Comparison | None = None
         self._cells: list[list[str]] = []
         columns = [
@@ -48,10 +48,10 @@ class RunsPanel(QWidget):
 
     @property
     def chosen(self) -> list[RunRecord]:
-        return [self.standings[key].record for key in self.table.selected]
+        return [self.run_summaries[key].record for key in self.table.selected]
 
     def reload(self) -> None:
-        self._session.read(self._loader, standings, self._present)
+        self._session.read(self._loader, run_summaries, self._present)
 
     def use(self) -> None:
         if len(self.chosen) == 1:
@@ -68,9 +68,9 @@ class RunsPanel(QWidget):
     def _values(self, at: int, keys: np.ndarray) -> list[float]:
         return [float(self._cells[key][at].partition("–")[0] or "nan") for key in keys]
 
-    def _present(self, table: list[Standing]) -> None:
-        is_longer = len(table) > len(self.standings)
-        self.standings, self._cells = table, [run_cells(standing) for standing in table]
+    def _present(self, table: list[RunSummary]) -> None:
+        is_longer = len(table) > len(self.run_summaries)
+        self.run_summaries, self._cells = table, [run_cells(summary) for summary in table]
         self.table.show_keys(np.arange(len(table))[::-1])
         if is_longer:
             self.table.select([len(table) - 1])

@@ -79,7 +79,7 @@ class DetectorsWorkspace(Workspace):
                 of_run("Start from this run's settings", self._copy_settings),
                 Command("Combine these runs…", self._combine, (), lambda: len(runs.chosen) > 1),
                 Command("Review where two runs &differ", runs.review_differences, (), lambda: bool(runs.comparison)),
-                Command("&Export the table of runs…", self._export_table, (), lambda: bool(runs.standings)),
+                Command("&Export the table of runs…", self._export_table, (), lambda: bool(runs.run_summaries)),
                 None,
                 of_run("&Save this run as a file…", lambda: transfers.save_run(self, session, runs.chosen[0])),
                 of_run("Export this run's features…", lambda: transfers.export_features(self, session, runs.chosen[0])),
@@ -159,6 +159,6 @@ class DetectorsWorkspace(Workspace):
         self.form.show_recipe(make_recipe("ensemble", {"runs": names}))
 
     def _export_table(self) -> None:
-        table = [self.runs.standings[key] for key in self.runs.table.keys]
+        table = [self.runs.run_summaries[key] for key in self.runs.table.keys]
         if target := choose_target(self, "Export the table of runs", "runs.csv", list(BY_SUFFIX)):
             self.session.write(target, partial(write_run_table, table, target))

@@ -105,7 +105,9 @@ class ConceptPage(QWidget):
             return
         page, states, check = self.tiles.page, self.tiles.states(), self._check
         # Another window or a merge may have decided some meanwhile, and a person's decision is never overwritten.
-        still_open = {at: state for at, state in states.items() if self._session.findings(at).leaves_open(self.concept)}
+        still_open = {
+            at: state for at, state in states.items() if self._session.annotations(at).leaves_open(self.concept)
+        }
         if still_open and not self._apply(bulk_edit(self._run, self.concept, self._scores, still_open)):
             return
         self._skipped.update(set(page) - set(states))

@@ -11,7 +11,7 @@ from ccd.domain.labels import State
 from ccd.domain.review import Sheet
 from ccd_gui.widgets.basic import plain_tooltip
 from ccd_gui.widgets.theme import COLOURS
-from ccd_gui.workspaces.review.state_icons import STATE_COLOURS, draw_mark
+from ccd_gui.workspaces.review.state_icons import STATE_COLOURS, draw_state_icon
 
 ROW_KEYS = "1234567890"
 _TEXT_LEFT = 56
@@ -31,16 +31,16 @@ class RowView:
 
 def _view(sheet: Sheet, concept_id: int, concept: Concept) -> RowView:
     state, score, suggested = sheet.state(concept_id), sheet.scores.get(concept_id), sheet.is_suggested(concept_id)
-    imported = sheet.findings.imported
+    imported = sheet.annotations.imported
     if imported is not None and concept_id in imported:
         origin = "in labels, suggested" if suggested else "in labels, missed" if sheet.run else "in labels"
     elif suggested:
         origin = "suggested" if imported is None else "suggested, not in labels"
     else:
         is_added = state is State.PRESENT and concept_id not in sheet.usual
-        origin = "near miss" if concept_id in sheet.near_misses else "added" if is_added else ""
+        origin = "near miss" if concept_id in sheet.below_threshold else "added" if is_added else ""
     parts = [state.value if state is not State.UNDECIDED else "", origin, concept.code if concept.name else ""]
-    dispute = sheet.findings.disputes.get(concept_id)
+    dispute = sheet.annotations.disputes.get(concept_id)
     remark = f"Readers differ: {dispute}" if dispute else " · ".join(filter(None, parts))
     ticked = sheet.is_ticked(concept_id)
     return RowView(
@@ -135,12 +135,12 @@ class _RowPainter(QStyledItemDelegate):
         # A filled mark is a decision. An outlined tick is only what Enter would accept.
         if view.state is State.UNDECIDED:
             sign, ink = (State.PRESENT, COLOURS.accent) if view.ticked else (State.UNDECIDED, COLOURS.faint)
-            draw_mark(painter, _tick_box(area), sign, ink, None, ink)
+            draw_state_icon(painter, _tick_box(area), sign, ink, None, ink)
         else:
-            draw_mark(painter, _tick_box(area), view.state, COLOURS.base, STATE_COLOURS[view.state], None)
+            draw_state_icon(painter, _tick_box(area), view.state, COLOURS.base, STATE_COLOURS[view.state], None)
         for state, box in _choices(area).items():
             ink = STATE_COLOURS[state] if state is view.state else COLOURS.faint
-            draw_mark(painter, box, state, ink, None, ink if state is view.state else None)
+            draw_state_icon(painter, box, state, ink, None, ink if state is view.state else None)
 
         line = option.fontMetrics.height()
         upper = QRectF(area.left() + _TEXT_LEFT, area.top() + 4, area.width() - _TEXT_LEFT - 8, line)

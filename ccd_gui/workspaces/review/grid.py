@@ -10,7 +10,7 @@ from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import plain_tooltip
 from ccd_gui.widgets.pictures import draw_fitted, thumbnails_for
 from ccd_gui.widgets.theme import COLOURS
-from ccd_gui.workspaces.review.state_icons import draw_mark
+from ccd_gui.workspaces.review.state_icons import draw_state_icon
 
 _NARROWEST_TILE = 104
 _GAP = 4
@@ -113,11 +113,11 @@ class ThumbnailGrid(QAbstractScrollArea):
 
         badge = QRectF(frame.right() - 21, frame.top() + 4, 18, 18)
         if image in self._session.disputed:
-            draw_mark(painter, badge, State.UNSURE, COLOURS.base, COLOURS.unsure, None)
+            draw_state_icon(painter, badge, State.UNSURE, COLOURS.base, COLOURS.unsure, None)
         elif self._session.statuses[image] == Status.CONFIRMED:
-            draw_mark(painter, badge, State.PRESENT, COLOURS.base, COLOURS.present, None)
+            draw_state_icon(painter, badge, State.PRESENT, COLOURS.base, COLOURS.present, None)
         elif self._session.statuses[image] == Status.STARTED:
-            draw_mark(painter, badge, State.UNDECIDED, COLOURS.unsure, COLOURS.base, COLOURS.unsure)
+            draw_state_icon(painter, badge, State.UNDECIDED, COLOURS.unsure, COLOURS.base, COLOURS.unsure)
             painter.drawText(badge.translated(0, -3), Qt.AlignmentFlag.AlignCenter, "…")
         if is_current:
             painter.setPen(QPen(QColor(COLOURS.accent), 2))

@@ -106,7 +106,7 @@ class DecisionPanel(QWidget):
         if not (self.sheet and self.can_decide):
             return
         session = self._session
-        if disputes := self.sheet.findings.disputes:
+        if disputes := self.sheet.annotations.disputes:
             self.rows.setCurrentRow(min(map(self.sheet.rows.index, disputes)))
             session.told.emit(f"Readers differ on {counted(len(disputes), 'concept')} here. Decide those first.")
             return
@@ -145,11 +145,11 @@ class DecisionPanel(QWidget):
         if not (sheet := self.sheet):
             return
         session = self._session
-        is_first_run = sheet.run is None and session.run and sheet.findings.status is Status.UNSEEN
+        is_first_run = sheet.run is None and session.run and sheet.annotations.status is Status.UNSEEN
         if is_first_run or any(session.project.concepts[row].merged_into is not None for row in sheet.rows):
             self._drop_sheet()
         else:
-            sheet.update(session.findings(sheet.image))
+            sheet.update(session.annotations(sheet.image))
 
     def _follow_current(self) -> None:
         image = self._session.current
@@ -165,7 +165,7 @@ class DecisionPanel(QWidget):
         if isinstance(edit, BulkEdit):
             return
         assert self.sheet is not None and self.sheet.image == edit.image
-        self.sheet.update(self._session.findings(edit.image))
+        self.sheet.update(self._session.annotations(edit.image))
         self._present()
         if len(edit.decisions) == 1 and edit.decisions[0].concept in self.sheet.rows:
             self.rows.setCurrentRow(self.sheet.rows.index(edit.decisions[0].concept))
@@ -191,9 +191,9 @@ class DecisionPanel(QWidget):
 
     def _advice(self, sheet: Sheet) -> str:
         session, run = self._session, self._session.shown_run
-        if sheet.findings.is_stale:
+        if sheet.annotations.is_stale:
             return "⚠ This file has changed since it was reviewed. Check it, and confirm it again."
-        if sheet.findings.disputes:
+        if sheet.annotations.disputes:
             return "Readers differ here. Your decision settles it."
         if session.is_blind:
             return ""
@@ -207,20 +207,20 @@ class DecisionPanel(QWidget):
             return "New suggestions begin with the next image."
         if not sheet.scores:
             return "The detector has no scores for this image. Choose File ▸ Look for new images."
-        is_learnt = self._session.project.images.splits[sheet.image] == Split.TRAIN and sheet.findings.imported
+        is_learnt = self._session.project.images.splits[sheet.image] == Split.TRAIN and sheet.annotations.imported
         if is_learnt and run.record.training_images and not run.record.out_of_fold:
             return "The detector has learnt this image's labels, so its scores here flatter it."
         return "" if any(map(sheet.is_suggested, sheet.rows)) else "Nothing is suggested for this image."
 
 
 def _status_text(sheet: Sheet) -> str:
-    if sheet.findings.disputes:
-        return f"{counted(len(sheet.findings.disputes), 'concept')} to settle"
-    match sheet.findings.status:
+    if sheet.annotations.disputes:
+        return f"{counted(len(sheet.annotations.disputes), 'concept')} to settle"
+    match sheet.annotations.status:
         case Status.CONFIRMED:
             present = sum(map(sheet.is_ticked, sheet.rows))
             return f"Confirmed with {counted(present, 'concept')}" if present else "Confirmed, nothing present"
         case Status.STARTED:
             return "In progress"
         case _:
-            return "Not reviewed" if sheet.findings.imported is None else "Has imported labels, not reviewed"
+            return "Not reviewed" if sheet.annotations.imported is None else "Has imported labels, not reviewed"

@@ -20,7 +20,9 @@ _STROKES = {
 }
 
 
-def draw_mark(painter: QPainter, box: QRectF, state: State, ink: str, fill: str | None, border: str | None) -> None:
+def draw_state_icon(
+    painter: QPainter, box: QRectF, state: State, ink: str, fill: str | None, border: str | None
+) -> None:
     painter.drawImage(box, _mark(box.width(), painter.device().devicePixelRatioF(), state, ink, fill, border))
 
 

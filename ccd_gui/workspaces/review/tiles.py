@@ -10,7 +10,7 @@ from ccd.domain.labels import State
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.pictures import draw_fitted, thumbnails_for
 from ccd_gui.widgets.theme import COLOURS
-from ccd_gui.workspaces.review.state_icons import STATE_COLOURS, draw_mark
+from ccd_gui.workspaces.review.state_icons import STATE_COLOURS, draw_state_icon
 
 _LEAST_SIDE = 176
 
@@ -101,10 +101,10 @@ class Tiles(QWidget):
                 draw_fitted(painter, frame, self._thumbnails.get(self._path(image)))
                 box = QRectF(frame.left() + 5, frame.top() + 5, 22, 22)
                 if state is State.PRESENT:  # outlined, as in the list: it is only what Enter would accept
-                    draw_mark(painter, box, state, COLOURS.accent, COLOURS.base, COLOURS.accent)
+                    draw_state_icon(painter, box, state, COLOURS.accent, COLOURS.base, COLOURS.accent)
                 else:
                     painter.fillRect(frame, QColor(0, 0, 0, 120))
-                    draw_mark(painter, box, state, COLOURS.base, STATE_COLOURS[state], None)
+                    draw_state_icon(painter, box, state, COLOURS.base, STATE_COLOURS[state], None)
                 caption = self.fontMetrics().boundingRect(self.captions[image]).adjusted(-4, 0, 4, 0)
                 caption.moveBottomRight(frame.bottomRight() - QPoint(2, 2))
                 painter.fillRect(caption, QColor(0, 0, 0, 190))

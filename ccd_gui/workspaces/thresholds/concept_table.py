@@ -44,7 +44,7 @@ class ConceptTable(Table):
         found = self.evidence.search.find(text, count) if text.strip() else None
         self.show_keys(np.argsort(-self.evidence.positives, kind="stable") if found is None else found)
 
-    def follow_ledger(self) -> None:
+    def follow_evaluator(self) -> None:
         self._figures.clear()
         self.viewport().update()
 
@@ -52,25 +52,30 @@ class ConceptTable(Table):
         return f"{'* ' if self.is_dim(concept) else ''}{self.evidence.positives[concept]:,}"
 
     def _threshold(self, concept: int) -> str:
-        ledger = self.evidence.ledger
-        rule = ledger.thresholds.rule(concept)
-        if concept not in ledger.judged.rows or rule.off:
+        evaluator = self.evidence.evaluator
+        rule = evaluator.thresholds.rule(concept)
+        if concept not in evaluator.evaluation_set.rows or rule.off:
             return "off" if rule.off else "no scores"
-        return ("locked " if rule.locked else "own " if rule.level else "") + percent(ledger.thresholds.level(concept))
+        return ("locked " if rule.locked else "own " if rule.level else "") + percent(
+            evaluator.thresholds.level(concept)
+        )
 
     def _levels(self, concepts: np.ndarray) -> list[float]:
-        ledger = self.evidence.ledger
-        return [ledger.thresholds.level(each) if each in ledger.judged.rows else math.nan for each in concepts.tolist()]
+        evaluator = self.evidence.evaluator
+        return [
+            evaluator.thresholds.level(each) if each in evaluator.evaluation_set.rows else math.nan
+            for each in concepts.tolist()
+        ]
 
     def _of(self, concept: int) -> tuple[float, ...]:
-        ledger = self.evidence.ledger
-        if concept not in ledger.judged.rows:
+        evaluator = self.evidence.evaluator
+        if concept not in evaluator.evaluation_set.rows:
             return (math.nan,) * len(_FIGURES)
         if concept not in self._figures:
-            hits, suggested, positives = ledger.tally(concept)
+            hits, suggested, positives = evaluator.tally(concept)
             pairs = (hits, suggested), (hits, positives), (2 * hits, suggested + positives)
             shares = (part / whole if whole else math.nan for part, whole in pairs)
-            effect = ledger.effect(concept) if suggested else 0
+            effect = evaluator.effect(concept) if suggested else 0
             self._figures[concept] = *shares, *self.evidence.quality[:, concept].tolist(), effect
         return self._figures[concept]
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QSlider, QVB
 
 from ccd.analysis.tuning.curves import FEWEST_POSITIVES_TO_JUDGE, ConceptCurves, global_markers, marked_charts
 from ccd.base.text import counted
-from ccd.domain.threshold_evaluator import Change, Ledger
+from ccd.domain.threshold_evaluator import Change, ThresholdEvaluator
 from ccd.domain.thresholds import FOLLOW, LEVELS, Rule, Thresholds, level_of
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import ShortLabel, column, row
@@ -29,7 +29,7 @@ class ThresholdEditor(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.ledger: Ledger
+        self.evaluator: ThresholdEvaluator
         self.concept: int | None = None
         self._curves: ConceptCurves | None = None
         self._is_moving = self._is_saving = False
@@ -77,33 +77,33 @@ class ThresholdEditor(QWidget):
 
     @property
     def level(self) -> int:
-        thresholds = self.ledger.thresholds
+        thresholds = self.evaluator.thresholds
         return (self.concept is not None and thresholds.rule(self.concept).level) or thresholds.overall
 
     @property
     def can_move(self) -> bool:
         return self.concept is None or self._curves is not None
 
-    def present(self, ledger: Ledger, concept: int | None) -> None:
-        self.ledger, self.concept, self._before, self._nudged_at = ledger, concept, ledger.counts, 0
+    def present(self, evaluator: ThresholdEvaluator, concept: int | None) -> None:
+        self.evaluator, self.concept, self._before, self._nudged_at = evaluator, concept, evaluator.counts, 0
         self._draw()
 
     def follow_project(self) -> None:
         """After an undo, or new thresholds from anywhere else."""
         assert self._session.run is not None
         if not self._is_saving:
-            self._before = self.ledger.counts
-            self.ledger.move_to(self._session.run.thresholds)
+            self._before = self.evaluator.counts
+            self.evaluator.move_to(self._session.run.thresholds)
             self._draw()
 
     def drag(self, level: int) -> None:
         if not self._is_moving:
-            self._is_moving, self._before = True, self.ledger.counts
-        self._move_to(self.ledger.thresholds.moved(self.concept, level))
+            self._is_moving, self._before = True, self.evaluator.counts
+        self._move_to(self.evaluator.thresholds.moved(self.concept, level))
 
     def release(self, continues: bool = False) -> None:
         self._is_moving, self._is_saving = False, True
-        is_saved = self._session.set_thresholds(self.ledger.thresholds, self.concept, continues)
+        is_saved = self._session.set_thresholds(self.evaluator.thresholds, self.concept, continues)
         self._is_saving = False
         if not is_saved:
             self.follow_project()
@@ -117,7 +117,7 @@ class ThresholdEditor(QWidget):
     def set_mode(self, mode: int) -> None:
         """An own threshold outlasts being switched off."""
         assert self.concept is not None
-        rule = self.ledger.thresholds.rule(self.concept)
+        rule = self.evaluator.thresholds.rule(self.concept)
         self._set_rule([FOLLOW, replace(rule, level=self.level, off=False), replace(rule, off=True)][mode])
 
     def set_locked(self, locked: bool) -> None:
@@ -128,18 +128,20 @@ class ThresholdEditor(QWidget):
 
     def _set_rule(self, rule: Rule) -> None:
         assert self.concept is not None
-        self._before, self._nudged_at = self.ledger.counts, 0
-        self._move_to(self.ledger.thresholds.with_rules({self.concept: rule}))
+        self._before, self._nudged_at = self.evaluator.counts, 0
+        self._move_to(self.evaluator.thresholds.with_rules({self.concept: rule}))
         self.release()
 
     def _move_to(self, thresholds: Thresholds) -> None:
-        self.ledger.move_to(thresholds)
+        self.evaluator.move_to(thresholds)
         self._show_numbers()
 
     def _draw(self) -> None:
-        concept, judged = self.concept, self.ledger.judged
-        self._curves = ConceptCurves.of(judged, concept) if concept in judged.rows else None
-        for view, chart in zip(self.charts, marked_charts(self.ledger, concept) if self.can_move else [], strict=False):
+        concept, evaluation_set = self.concept, self.evaluator.evaluation_set
+        self._curves = ConceptCurves.of(evaluation_set, concept) if concept in evaluation_set.rows else None
+        for view, chart in zip(
+            self.charts, marked_charts(self.evaluator, concept) if self.can_move else [], strict=False
+        ):
             view.present(chart)
         for widget in (*self.charts[:2], self.slider, self.box):
             widget.setVisible(self.can_move)
@@ -151,7 +153,7 @@ class ThresholdEditor(QWidget):
         self._show_numbers()
 
     def _show_numbers(self) -> None:
-        ledger, change = self.ledger, Change.between(self._before, self.ledger.counts)
+        evaluator, change = self.evaluator, Change.between(self._before, self.evaluator.counts)
         for control in (self.slider, self.box):
             control.blockSignals(True)
         self.slider.setValue(self.level)
@@ -164,7 +166,7 @@ class ThresholdEditor(QWidget):
         elif self._curves is None:
             self.figures.setText("The run does not model this concept. Label more of it, and train again.")
         else:
-            rule, level = ledger.thresholds.rule(self.concept), ledger.thresholds.level(self.concept)
+            rule, level = evaluator.thresholds.rule(self.concept), evaluator.thresholds.level(self.concept)
             self.mode.setCurrentIndex(2 if rule.off else rule.level is not None)
             self.locked.setChecked(rule.locked)
             self.locked.setEnabled(not rule.off)
@@ -172,14 +174,16 @@ class ThresholdEditor(QWidget):
             markers = self._curves.markers(level)
         for view, marker in zip(self.charts, markers, strict=False):
             view.plot.set_marker(marker)
-        counts, has_moved = ledger.counts, ledger.counts is not self._before
+        counts, has_moved = evaluator.counts, evaluator.counts is not self._before
         self.overall.setText(
-            f"Overall F1 {ledger.f1:.4f}{f' ({change.f1:+.4f})' if has_moved else ''}  ·  precision"
+            f"Overall F1 {evaluator.f1:.4f}{f' ({change.f1:+.4f})' if has_moved else ''}  ·  precision"
             f" {counts.precision().mean():.3f}  ·  recall {counts.recall().mean():.3f}"
         )
         hint = "Drag a line, or press ← or →, to see what changes." if self.can_move else ""
         self.words.setText(change.in_words() if has_moved else hint)
-        self.flips.present(ledger.judged.images[change.flipped], lambda at: f"F1 {change.f1_changes[at]:+.2f}")
+        self.flips.present(
+            evaluator.evaluation_set.images[change.flipped], lambda at: f"F1 {change.f1_changes[at]:+.2f}"
+        )
         self.moved.emit()
 
 

@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QVBoxLayout, QWidget
 
 from ccd.analysis.tuning.sets import HEADINGS, compare_sets
 from ccd.base.errors import UserError
-from ccd.domain.evaluation_set import Judged
-from ccd.domain.threshold_evaluator import Ledger
+from ccd.domain.evaluation_set import EvaluationSet
+from ccd.domain.threshold_evaluator import ThresholdEvaluator
 from ccd.domain.thresholds import Thresholds
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import ask, button, label, row
@@ -17,10 +17,10 @@ _SAMPLES = ["A name of fair length", "00.0%, 000 own, 00 off", "0.0000", "0.0000
 
 
 class SetsDialog(QDialog):
-    def __init__(self, parent: QWidget, session: Session, judged: Judged) -> None:
+    def __init__(self, parent: QWidget, session: Session, evaluation_set: EvaluationSet) -> None:
         super().__init__(parent)
         assert session.run is not None
-        self._session, self._judged, self._run = session, judged, session.run.record.run
+        self._session, self._judged, self._run = session, evaluation_set, session.run.record.run
         self.setWindowTitle(f"Sets of thresholds for run {self._run}")
         self._sets: list[tuple[str, Thresholds]] = []
         self.rows: list[list[str]] = []
@@ -62,7 +62,9 @@ class SetsDialog(QDialog):
 
         self.table.show_keys([])
         self._enable()
-        self._comparer.run(lambda: compare_sets(Ledger(self._judged, next(iter(sets.values()))), sets), present)
+        self._comparer.run(
+            lambda: compare_sets(ThresholdEvaluator(self._judged, next(iter(sets.values()))), sets), present
+        )
 
     def _save(self) -> None:
         assert self._session.run is not None

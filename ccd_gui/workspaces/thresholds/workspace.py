@@ -52,7 +52,7 @@ class ThresholdsWorkspace(Workspace):
         self.search.textChanged.connect(self.table.search)
         self.search.returnPressed.connect(self._take_first_match)
         self.table.picked.connect(lambda: self.choose(next(iter(self.table.selected), None)))
-        self.editor.moved.connect(self.table.follow_ledger)
+        self.editor.moved.connect(self.table.follow_evaluator)
         self.with_training.clicked.connect(self.outdate)
         session.thresholds_changed.connect(self._follow_edit)
         session.closing.connect(self._forget_concept)
@@ -111,7 +111,7 @@ class ThresholdsWorkspace(Workspace):
         assert self.evidence is not None
         self.global_button.setChecked(concept is None)
         self.table.select([] if concept is None else [concept])
-        self.editor.present(self.evidence.ledger, concept)
+        self.editor.present(self.evidence.evaluator, concept)
         self.table.setFocus()
         self.session.abilities_changed.emit()
 
@@ -123,9 +123,9 @@ class ThresholdsWorkspace(Workspace):
             self.session.abilities_changed.emit()
             return
         assert self.session.run is not None
-        evidence.ledger.move_to(self.session.run.thresholds)
+        evidence.evaluator.move_to(self.session.run.thresholds)
         self.table.evidence = evidence
-        self.table.follow_ledger()
+        self.table.follow_evaluator()
         self.table.search(self.search.text())
         self.basis.setText(evidence.basis)
         self.choose(self.editor.concept)
@@ -152,7 +152,7 @@ class ThresholdsWorkspace(Workspace):
         dialog.open()
 
     def _show_sets(self) -> None:
-        dialog = SetsDialog(self, self.session, self.editor.ledger.judged)
+        dialog = SetsDialog(self, self.session, self.editor.evaluator.evaluation_set)
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 
@@ -174,6 +174,6 @@ class ThresholdsWorkspace(Workspace):
             session.write(target, partial(write_thresholds, session.run.thresholds, session.project.concepts, target))
 
     def _export_plots(self) -> None:
-        charts, title = marked_charts(self.editor.ledger, self.editor.concept), self.editor.title.text()
+        charts, title = marked_charts(self.editor.evaluator, self.editor.concept), self.editor.title.text()
         if target := choose_target(self, "Export the plots", "curves.png", FIGURE_SUFFIXES):
             self.session.write(target, partial(write_charts, charts, target, title))

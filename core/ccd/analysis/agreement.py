@@ -46,14 +46,14 @@ def agreements(project: Project) -> list[Agreement]:
     merges = project.decisions.merges()
     cells: Counter[tuple[tuple[str, str], int, int]] = Counter()
     both_confirmed: Counter[tuple[str, str]] = Counter()
-    for _, words in project.decisions.words():
-        opinions = opinions_by_reader((word for word in words if not word.saw and word.kind != "unseen"), merges)
+    for _, events in project.decisions.events():
+        opinions = opinions_by_reader((event for event in events if not event.saw and event.kind != "unseen"), merges)
         for first, second in combinations(sorted(opinions), 2):
             pair, owns = (first, second), (opinions[first], opinions[second])
             is_whole = all(WHOLE_IMAGE in own and own[WHOLE_IMAGE].state == State.PRESENT for own in owns)
             both_confirmed[pair] += is_whole
             for concept in (owns[0].keys() | owns[1].keys()) - {WHOLE_IMAGE}:
-                states = [word.state for own in owns if (word := opinion_on(own, concept)) and word.state in _CLEAR]
+                states = [event.state for own in owns if (event := opinion_on(own, concept)) and event.state in _CLEAR]
                 cells[pair, concept, 3] -= is_whole  # it is counted here instead of among the plain negatives
                 if len(states) == 2:
                     cells[pair, concept, 2 * _CLEAR.index(states[0]) + _CLEAR.index(states[1])] += 1

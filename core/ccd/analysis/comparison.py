@@ -13,7 +13,7 @@ from ccd.storage.project import Project
 
 
 @dataclass(frozen=True)
-class Standing:
+class RunSummary:
     """`metrics` and `interval` are None for a run that is damaged, or that no labelled validation image can judge."""
 
     record: RunRecord
@@ -45,20 +45,20 @@ class Comparison:
         )
 
 
-def standings(project: Project) -> list[Standing]:
+def run_summaries(project: Project) -> list[RunSummary]:
     truth = project.truth()
     table = []
     for record in project.runs.records():
         try:
             run = project.runs.load(record.run)
         except UserError:
-            table.append(Standing(record))
+            table.append(RunSummary(record))
             continue
         if len(images := labelled_in(project, run, truth, Split.VALID)):
             counts = count_hits(run, truth, images)
-            table.append(Standing(record, summarise(counts, len(project.concepts)), bootstrap_interval(counts.f1())))
+            table.append(RunSummary(record, summarise(counts, len(project.concepts)), bootstrap_interval(counts.f1())))
         else:
-            table.append(Standing(record))
+            table.append(RunSummary(record))
     return table
 
 

@@ -16,7 +16,7 @@ _SECONDS_BETWEEN_LOG_LINES = 10
 _MOST_EPOCH_LINES = 40
 
 
-def _standing(step: Step) -> str:
+def _status(step: Step) -> str:
     share = f"{step.done / step.total:.0%}" if step.total else ""
     return share + (f", {duration(step.seconds_left)} left" if step.seconds_left else "")
 
@@ -46,10 +46,10 @@ def console_progress() -> Iterator[Progress]:
                 if event.done == 0:
                     display.remove_task(bar)
                     bar = display.add_task(event.stage, total=event.total, standing="")
-                display.update(bar, completed=event.done, standing=_standing(event))
+                display.update(bar, completed=event.done, standing=_status(event))
             case Step() if time.monotonic() - logged_at > _SECONDS_BETWEEN_LOG_LINES:
                 logged_at = time.monotonic()
-                print(event.stage, _standing(event), file=sys.stderr)
+                print(event.stage, _status(event), file=sys.stderr)
 
     if console.is_terminal:
         with display:

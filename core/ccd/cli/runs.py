@@ -40,12 +40,12 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List the runs with their metrics on the validation images."""
-    from ccd.analysis.comparison import standings
+    from ccd.analysis.comparison import run_summaries
     from ccd.services.run_table import HEADINGS, run_cells, write_run_table
     from ccd.storage.project import Project
 
     with Project(project) as opened:
-        table, current = standings(opened), opened.runs.current
+        table, current = run_summaries(opened), opened.runs.current
     if out:
         write_run_table(table, out)
     lines = [as_columns([HEADINGS, *map(run_cells, table)]), f"The current run is {current}."]

@@ -71,10 +71,10 @@ def thresholds(
 ) -> None:
     """Compare a run's sets of thresholds; save, use, import or export one; plot the curves."""
     from ccd.analysis.tuning.curves import marked_charts
-    from ccd.analysis.tuning.methods import judged_for
+    from ccd.analysis.tuning.methods import evaluation_set_of
     from ccd.analysis.tuning.sets import HEADINGS, compare_sets
     from ccd.domain.concepts import find_concept
-    from ccd.domain.threshold_evaluator import Ledger
+    from ccd.domain.threshold_evaluator import ThresholdEvaluator
     from ccd.formats.figures import write_charts
     from ccd.formats.threshold_files import read_thresholds, write_thresholds
     from ccd.storage.project import Project
@@ -98,11 +98,13 @@ def thresholds(
             write_thresholds(chosen, opened.concepts, export)
         rows: list[list[str]] = []
         if plot or not (source or use or save or export):
-            ledger = Ledger(judged_for(opened, loaded, opened.truth(), with_training=True), chosen)
+            evaluator = ThresholdEvaluator(
+                evaluation_set_of(opened, loaded, opened.truth(), with_training=True), chosen
+            )
             at = find_concept(opened.concepts, concept) if concept else None
             if plot:
-                write_charts(marked_charts(ledger, at), plot, "" if at is None else opened.concepts[at].title)
-            rows = compare_sets(ledger, opened.runs.threshold_sets(name))
+                write_charts(marked_charts(evaluator, at), plot, "" if at is None else opened.concepts[at].title)
+            rows = compare_sets(evaluator, opened.runs.threshold_sets(name))
     values = {
         "run": name,
         "sets": [dict(zip(HEADINGS, row, strict=True)) for row in rows],

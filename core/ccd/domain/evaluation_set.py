@@ -19,7 +19,7 @@ _IMAGES_AT_ONCE = 256
 _CONCEPTS_AT_ONCE = 256
 
 
-def judging_images(scores: Scores, truth: Truth, splits: np.ndarray, with_training: bool) -> np.ndarray:
+def evaluation_images(scores: Scores, truth: Truth, splits: np.ndarray, with_training: bool) -> np.ndarray:
     """Fully labelled, and never of the test split. Past the limits, an even sample, with validation images first."""
     room = min(MOST_IMAGES, MOST_CELLS // len(scores.concepts))
     chosen = []
@@ -31,7 +31,7 @@ def judging_images(scores: Scores, truth: Truth, splits: np.ndarray, with_traini
 
 
 @dataclass(frozen=True)
-class Judged:
+class EvaluationSet:
     """Matrices are modelled concepts × images. An unsure cell has level 0, so it is never a false alarm.
 
     `true_sizes` count each image's concepts, modelled or not.

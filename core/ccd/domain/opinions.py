@@ -17,13 +17,13 @@ _STRENGTH = {State.PRESENT: 3, State.UNSURE: 2, State.ABSENT: 1, State.UNDECIDED
 Merges = Mapping[int, tuple[int, int]]
 
 
-class Word(NamedTuple):
+class DecisionEvent(NamedTuple):
     """One row of the log. A word on WHOLE_IMAGE confirms it (present) or reopens it (undecided).
 
     `saw` has, for each other reader, the tick of their latest word that was on screen.
     """
 
-    tick: int
+    logical_time: int
     reader: str
     concept: int
     state: State
@@ -39,20 +39,20 @@ def merged(concept: int, merges: Merges) -> int:
 
 
 def opinions_by_reader(
-    words: Iterable[Word], merges: Merges, labelled: Set[int] = frozenset()
-) -> dict[str, dict[int, Word]]:
-    """`words` are in the order of their ticks. `labelled` are the image's imported concepts, as its file gave them."""
-    latest: dict[str, dict[int, Word]] = {}
-    for word in words:
-        latest.setdefault(word.reader, {})[word.concept] = word
+    events: Iterable[DecisionEvent], merges: Merges, labelled: Set[int] = frozenset()
+) -> dict[str, dict[int, DecisionEvent]]:
+    """`events` are in the order of their ticks. `labelled` are the image's imported concepts, as its file gave them."""
+    latest: dict[str, dict[int, DecisionEvent]] = {}
+    for event in events:
+        latest.setdefault(event.reader, {})[event.concept] = event
     for own in latest.values():
         unanswered = [concept for concept in labelled if merges and not _has_decided(own, concept)]
         for concept in sorted(own.keys() & merges.keys()):
-            word, (target, merged_at) = own.pop(concept), merges[concept]
+            event, (target, merged_at) = own.pop(concept), merges[concept]
             rival = own.get(target)
-            is_overruled = rival and rival.concept == target and rival.tick > max(merged_at, word.tick)
-            if not is_overruled and (rival is None or _STRENGTH[word.state] > _STRENGTH[rival.state]):
-                own[target] = word
+            is_overruled = rival and rival.concept == target and rival.logical_time > max(merged_at, event.logical_time)
+            if not is_overruled and (rival is None or _STRENGTH[event.state] > _STRENGTH[rival.state]):
+                own[target] = event
         for concept in unanswered:
             # Doubting one concept says nothing against the label of another that it was later merged with.
             doubt = own.get(target := merged(concept, merges))
@@ -61,43 +61,47 @@ def opinions_by_reader(
     return latest
 
 
-def _has_decided(own: Mapping[int, Word], concept: int) -> bool:
-    return (word := opinion_on(own, concept)) is not None and word.state != State.UNDECIDED
+def _has_decided(own: Mapping[int, DecisionEvent], concept: int) -> bool:
+    return (event := opinion_on(own, concept)) is not None and event.state != State.UNDECIDED
 
 
-def _were_apart(word: Word, concept: int, merges: Merges) -> bool:
-    return word.concept != concept and any(word.tick < merges[at][1] for at in (word.concept, concept) if at in merges)
+def _were_apart(event: DecisionEvent, concept: int, merges: Merges) -> bool:
+    return event.concept != concept and any(
+        event.logical_time < merges[at][1] for at in (event.concept, concept) if at in merges
+    )
 
 
-def opinion_on(own: Mapping[int, Word], concept: int) -> Word | None:
+def opinion_on(own: Mapping[int, DecisionEvent], concept: int) -> DecisionEvent | None:
     """A confirmation says absent of whatever its reader has not decided."""
-    word, whole = own.get(concept), own.get(WHOLE_IMAGE)
+    event, whole = own.get(concept), own.get(WHOLE_IMAGE)
     if (
         concept != WHOLE_IMAGE
         and whole
         and whole.state == State.PRESENT
-        and not (word and word.state != State.UNDECIDED)
+        and not (event and event.state != State.UNDECIDED)
     ):
         return whole._replace(state=State.ABSENT)
-    return word
+    return event
 
 
-def standing(words: Iterable[Word], merges: Merges, labelled: Set[int]) -> dict[int, list[Word]]:
+def current_decisions(
+    events: Iterable[DecisionEvent], merges: Merges, labelled: Set[int]
+) -> dict[int, list[DecisionEvent]]:
     """For each concept that stands decided, the opinions that remain, the latest last."""
-    readers, decided = opinions_by_reader(words, merges, labelled).values(), {}
+    readers, decided = opinions_by_reader(events, merges, labelled).values(), {}
     for concept in dict.fromkeys(concept for own in readers for concept in own):
-        held = [word for own in readers if (word := opinion_on(own, concept))]
-        held = [word for word in held if word.kind != "unseen"] or held
-        unseen = (word for word in held if all(word.tick > other.saw.get(word.reader, 0) for other in held))
-        remaining = sorted((word for word in unseen if word.state != State.UNDECIDED), key=lambda word: word[:2])
-        if any(concept == WHOLE_IMAGE or word.concept != WHOLE_IMAGE for word in remaining):
+        held = [event for own in readers if (event := opinion_on(own, concept))]
+        held = [event for event in held if event.kind != "unseen"] or held
+        unseen = (event for event in held if all(event.logical_time > other.saw.get(event.reader, 0) for other in held))
+        remaining = sorted((event for event in unseen if event.state != State.UNDECIDED), key=lambda event: event[:2])
+        if any(concept == WHOLE_IMAGE or event.concept != WHOLE_IMAGE for event in remaining):
             decided[concept] = remaining
     return decided
 
 
-def is_disputed(remaining: list[Word]) -> bool:
-    return len({word.state for word in remaining}) > 1
+def is_disputed(remaining: list[DecisionEvent]) -> bool:
+    return len({event.state for event in remaining}) > 1
 
 
-def outcome(remaining: list[Word]) -> State:
+def outcome(remaining: list[DecisionEvent]) -> State:
     return State.UNSURE if is_disputed(remaining) else State(remaining[-1].state)

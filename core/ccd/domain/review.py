@@ -11,10 +11,10 @@ import numpy as np
 from ccd.domain.labels import State
 from ccd.domain.thresholds import LEVELS, Thresholds
 
-NEAR_MISSES = 5
+BELOW_THRESHOLD_ROWS = 5
 KEYED_ROWS = 10
 # A score under this share of the threshold is no near miss.
-_NEAR_MISS_SHARE = 0.1
+_SHOWN_SHARE = 0.1
 
 
 class Status(IntEnum):
@@ -53,7 +53,7 @@ class BulkEdit:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Annotations:
     """All that people have said of one image. `imported` is None without a row in a label file."""
 
     imported: Set[int] | None = None
@@ -81,7 +81,7 @@ class Sheet:
     def __init__(
         self,
         image: int,
-        findings: Findings,
+        annotations: Annotations,
         scores: Mapping[int, float],
         thresholds: Thresholds,
         run: str | None,
@@ -89,53 +89,53 @@ class Sheet:
     ) -> None:
         """Given the `usual` concepts, the list is filled up with the next likeliest and those, each a key away."""
         self.image = image
-        self.findings = findings
+        self.annotations = annotations
         self.scores = scores
         self.thresholds = thresholds
         self.run = run
-        floor = _NEAR_MISS_SHARE / LEVELS
+        floor = _SHOWN_SHARE / LEVELS
         likely = [c for c, score in scores.items() if score >= floor and score >= floor * thresholds.level(c)]
         likely = sorted((c for c in likely if not thresholds.rule(c).off), key=lambda concept: -scores[concept])
         suggested = [concept for concept in likely if self.is_suggested(concept)]
-        labelled = sorted(findings.imported or (), key=lambda concept: (-scores.get(concept, -1), concept))
-        self.rows = list(dict.fromkeys([*findings.disputes, *suggested, *labelled]))
+        labelled = sorted(annotations.imported or (), key=lambda concept: (-scores.get(concept, -1), concept))
+        self.rows = list(dict.fromkeys([*annotations.disputes, *suggested, *labelled]))
         shown = set(self.rows)
-        self.near_misses = [concept for concept in likely if concept not in shown][:NEAR_MISSES]
-        self.rows += self.near_misses
+        self.below_threshold = [concept for concept in likely if concept not in shown][:BELOW_THRESHOLD_ROWS]
+        self.rows += self.below_threshold
         fillers = dict.fromkeys([*heapq.nlargest(KEYED_ROWS, scores, scores.__getitem__), *usual] if usual else [])
         self.usual = [concept for concept in fillers if concept not in self.rows][: max(0, KEYED_ROWS - len(self.rows))]
         self.rows += self.usual
-        self.update(findings)
+        self.update(annotations)
 
     def threshold(self, concept: int) -> float:
         return float(np.float32(self.thresholds.level(concept) / LEVELS))  # scores must compare as they do in bulk
 
-    def update(self, findings: Findings) -> None:
-        self.findings = findings
-        self.rows += [concept for concept in findings.decided if concept not in self.rows]
+    def update(self, annotations: Annotations) -> None:
+        self.annotations = annotations
+        self.rows += [concept for concept in annotations.decided if concept not in self.rows]
 
     def is_suggested(self, concept: int) -> bool:
         return concept in self.scores and self.scores[concept] >= self.threshold(concept)
 
     def state(self, concept: int) -> State:
         """What a reader has decided, counting what a confirmation implies."""
-        return self.findings.decided.get(concept, State.ABSENT if self.findings.confirmed else State.UNDECIDED)
+        return self.annotations.decided.get(concept, State.ABSENT if self.annotations.confirmed else State.UNDECIDED)
 
     def is_ticked(self, concept: int) -> bool:
         """A decision counts first, then an imported row, and the detector only where no person has spoken."""
         state = self.state(concept)
         if state is not State.UNDECIDED:
             return state is State.PRESENT
-        imported = self.findings.imported
+        imported = self.annotations.imported
         return self.is_suggested(concept) if imported is None else concept in imported
 
     def decide(self, concept: int, state: State) -> Edit | None:
         """None if nothing would change. An image with an undecided concept is no longer confirmed."""
-        if state is self.state(concept) and concept not in self.findings.not_own:
+        if state is self.state(concept) and concept not in self.annotations.not_own:
             return None
-        reopens = state is State.UNDECIDED and self.findings.confirmed
+        reopens = state is State.UNDECIDED and self.annotations.confirmed
         return Edit(
-            self.image, (self._decision(concept, state),), False if reopens else None, self.run, self.findings.saw
+            self.image, (self._decision(concept, state),), False if reopens else None, self.run, self.annotations.saw
         )
 
     def toggled(self, concept: int) -> State:
@@ -143,15 +143,15 @@ class Sheet:
 
     def confirm(self) -> Edit | None:
         """Turns what is on screen into this reader's decisions. None if it is that already."""
-        findings = self.findings
-        if findings.confirmed and not findings.not_own and not findings.is_stale:
+        annotations = self.annotations
+        if annotations.confirmed and not annotations.not_own and not annotations.is_stale:
             return None
         decisions = tuple(
-            self._decision(row, findings.decided.get(row, State.PRESENT if self.is_ticked(row) else State.ABSENT))
+            self._decision(row, annotations.decided.get(row, State.PRESENT if self.is_ticked(row) else State.ABSENT))
             for row in self.rows
-            if row not in findings.decided or row in findings.not_own
+            if row not in annotations.decided or row in annotations.not_own
         )
-        return Edit(self.image, decisions, True, self.run, findings.saw)
+        return Edit(self.image, decisions, True, self.run, annotations.saw)
 
     def _decision(self, concept: int, state: State) -> Decision:
         return Decision(concept, state, self.scores.get(concept), self.is_suggested(concept))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ccd.base.text import counted
-from ccd.domain.evaluation_set import Judged
+from ccd.domain.evaluation_set import EvaluationSet
 from ccd.domain.labels import Truth
 from ccd.domain.metrics import Counts
 from ccd.domain.scores import Scores
@@ -62,18 +62,18 @@ class Change:
         return f"{both[0].upper()}{both[1:]}, in {counted(len(self.flipped), 'image')}."
 
 
-class Ledger:
+class ThresholdEvaluator:
     """Moving any threshold, the global one too, takes a time that grows with the images but not with the concepts."""
 
-    def __init__(self, judged: Judged, thresholds: Thresholds) -> None:
-        self.judged = judged
-        count = len(judged.images)
+    def __init__(self, evaluation_set: EvaluationSet, thresholds: Thresholds) -> None:
+        self.evaluation_set = evaluation_set
+        count = len(evaluation_set.images)
         self.thresholds = Thresholds(NEVER)
-        self.counts = Counts(np.zeros(count, np.int32), np.zeros(count, np.int32), judged.true_sizes)
+        self.counts = Counts(np.zeros(count, np.int32), np.zeros(count, np.int32), evaluation_set.true_sizes)
         # For each level, the hits and the suggestions of each image among the concepts that are `_tabled`.
         self._reaching = np.zeros((NEVER + 1, 2, count), np.uint16)
-        self._tabled = np.zeros(len(judged.concepts), bool)
-        self._follows = np.ones(len(judged.concepts), bool)
+        self._tabled = np.zeros(len(evaluation_set.concepts), bool)
+        self._follows = np.ones(len(evaluation_set.concepts), bool)
         self.move_to(thresholds)
 
     @property
@@ -81,7 +81,7 @@ class Ledger:
         return float(self.counts.f1().mean())
 
     def move_to(self, thresholds: Thresholds) -> None:
-        old, rows = self.thresholds, self.judged.rows
+        old, rows = self.thresholds, self.evaluation_set.rows
         counts = np.array(self.counts[:2])
         if thresholds.overall != old.overall:
             table = self._followers_table()
@@ -91,12 +91,12 @@ class Ledger:
             before = thresholds.overall if self._follows[rows[concept]] else old.level(concept)
             counts += self._share(rows[concept], thresholds.level(concept)) - self._share(rows[concept], before)
             self._follows[rows[concept]] = thresholds.rule(concept) == FOLLOW
-        self.thresholds, self.counts = thresholds, Counts(counts[0], counts[1], self.judged.true_sizes)
+        self.thresholds, self.counts = thresholds, Counts(counts[0], counts[1], self.evaluation_set.true_sizes)
         vars(self).pop("_worths", None)
 
     def _share(self, row: int, level: int) -> np.ndarray:
-        share, positives = np.zeros((2, len(self.judged.images)), np.int8), self.judged.positives(row)
-        share[1] = self.judged.levels[row] >= level
+        share, positives = np.zeros((2, len(self.evaluation_set.images)), np.int8), self.evaluation_set.positives(row)
+        share[1] = self.evaluation_set.levels[row] >= level
         share[0, positives] = share[1, positives]
         return share
 
@@ -106,8 +106,8 @@ class Ledger:
             for level in range(1, NEVER):
                 table[level] -= table[level + 1]
             for row in stale.tolist():
-                levels, change = self.judged.levels[row], np.add if self._follows[row] else np.subtract
-                for side, images in enumerate((self.judged.positives(row), np.flatnonzero(levels))):
+                levels, change = self.evaluation_set.levels[row], np.add if self._follows[row] else np.subtract
+                for side, images in enumerate((self.evaluation_set.positives(row), np.flatnonzero(levels))):
                     table[levels[images], side, images] = change(table[levels[images], side, images], 1)
             for level in range(LEVELS, 0, -1):
                 table[level] += table[level + 1]
@@ -119,21 +119,23 @@ class Ledger:
         table = self._followers_table()
         # Unsigned sums wrap around and back, and no count is negative in the end.
         moved = table[levels] + (np.array(self.counts[:2], np.uint16) - table[self.thresholds.overall])
-        return Counts(moved[:, 0], moved[:, 1], self.judged.true_sizes.astype(np.uint16))
+        return Counts(moved[:, 0], moved[:, 1], self.evaluation_set.true_sizes.astype(np.uint16))
 
     def overall_curve(self, concept: int) -> np.ndarray:
         """The mean F1 of all images, with this concept's threshold at each level from 0 to NEVER."""
-        row = self.judged.rows[concept]
+        row = self.evaluation_set.rows[concept]
         hits, predicted = np.array(self.counts[:2]) - self._share(row, self.thresholds.level(concept))
-        without, positives = Counts(hits, predicted, self.counts.true), self.judged.positives(row)
+        without, positives = Counts(hits, predicted, self.counts.true), self.evaluation_set.positives(row)
         gain, if_right = gains(without)
         gain[positives] = if_right[positives]
-        return without.f1().mean() + at_or_above(np.bincount(self.judged.levels[row], gain, NEVER + 1)) / len(gain)
+        return without.f1().mean() + at_or_above(np.bincount(self.evaluation_set.levels[row], gain, NEVER + 1)) / len(
+            gain
+        )
 
     def tally(self, concept: int) -> tuple[int, int, int]:
         """Its hits, suggestions and positives."""
-        row, level = self.judged.rows[concept], self.thresholds.level(concept)
-        levels, positives = self.judged.levels[row], self.judged.positives(row)
+        row, level = self.evaluation_set.rows[concept], self.thresholds.level(concept)
+        levels, positives = self.evaluation_set.levels[row], self.evaluation_set.positives(row)
         return int(np.count_nonzero(levels[positives] >= level)), int(np.count_nonzero(levels >= level)), len(positives)
 
     @cached_property
@@ -142,16 +144,19 @@ class Ledger:
 
     def effect(self, concept: int) -> float:
         """The mean F1 of all images, less what it would be with this concept switched off."""
-        row, (if_wrong, if_right) = self.judged.rows[concept], self._worths
-        suggested, positives = self.judged.levels[row] >= self.thresholds.level(concept), self.judged.positives(row)
+        row, (if_wrong, if_right) = self.evaluation_set.rows[concept], self._worths
+        suggested, positives = (
+            self.evaluation_set.levels[row] >= self.thresholds.level(concept),
+            self.evaluation_set.positives(row),
+        )
         hits = positives[suggested[positives]]
         return float(if_wrong[suggested].sum() + (if_right[hits] - if_wrong[hits]).sum()) / len(suggested)
 
 
-def f1_by_level(judged: Judged, fixed: Thresholds | None = None) -> np.ndarray:
-    return Ledger(judged, fixed or Thresholds(LEVELS)).counts_by_global_level().f1()
+def f1_by_level(evaluation_set: EvaluationSet, fixed: Thresholds | None = None) -> np.ndarray:
+    return ThresholdEvaluator(evaluation_set, fixed or Thresholds(LEVELS)).counts_by_global_level().f1()
 
 
 def f1_curve(scores: Scores, truth: Truth, images: np.ndarray) -> np.ndarray:
     """The mean over these fully labelled images."""
-    return f1_by_level(Judged.of(scores, truth, images)).mean(axis=1)
+    return f1_by_level(EvaluationSet.of(scores, truth, images)).mean(axis=1)

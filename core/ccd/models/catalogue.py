@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from ccd.base.errors import UserError
 from ccd.domain.runs import RunRecord
-from ccd.models.recipe import DINOV2, AnyRecipe, Descent, Recipe, Section, parse_recipe
+from ccd.models.recipe import DINOV2, AnyRecipe, OptimizerConfig, Recipe, Section, parse_recipe
 
 DEFAULT_DETECTOR = "default"
 _STRUCTURE = ("name", "kind", "features", "head")
@@ -168,7 +168,9 @@ def describe_settings(recipe: AnyRecipe) -> list[Setting]:
     described, is_fused = [], isinstance(recipe, Recipe) and len(recipe.features) > 1
     for title, prefix, part in parts:
         # What is particular to a part matters more than how it is optimised.
-        for key, info in sorted(type(part).model_fields.items(), key=lambda item: item[0] in Descent.model_fields):
+        for key, info in sorted(
+            type(part).model_fields.items(), key=lambda item: item[0] in OptimizerConfig.model_fields
+        ):
             choices = get_args(info.annotation) if get_origin(info.annotation) is Literal else ()
             if key not in _STRUCTURE and (key != "shares" or is_fused):
                 described.append(Setting(title, prefix + key, key, getattr(part, key), info.description or "", choices))

@@ -49,7 +49,7 @@ class Features:
         return np.concatenate([part.take(images) for part in self.parts], axis=1, dtype=np.float32)
 
 
-class Workbench:
+class ModelContext:
     """The images as they are on disk now, the cache and the device; and what a run will record of the work."""
 
     def __init__(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ccd.domain.runs import RunRecord
 from ccd.models import recipe as settings
-from ccd.models.recipe import AnyRecipe, Descent, ExtractorSettings, Recipe, Trained
+from ccd.models.recipe import AnyRecipe, ExtractorSettings, OptimizerConfig, Recipe, Trained
 
 _REFERENCE_CORES = 2
 _START_SECONDS = 8
@@ -17,7 +17,7 @@ _MOST_EPOCHS = 40
 _HEAD_EXAMPLES = 100_000
 
 
-def seconds_an_image(part: ExtractorSettings) -> tuple[float, float]:
+def seconds_per_image(part: ExtractorSettings) -> tuple[float, float]:
     """(to train on it once, to encode it), on the reference machine of docs/performance.md.
 
     A backbone is taken to cost what DINOv2-small does, or a frozen one with "base" in its name what DINOv2-base does.
@@ -42,10 +42,10 @@ def seconds_an_image(part: ExtractorSettings) -> tuple[float, float]:
 
 def network_epochs(part: Trained, images: int, on_gpu: bool) -> int:
     budget = _CPU_BUDGET_SECONDS * (_GPU_BUDGET_FACTOR if on_gpu else 1)
-    return part.epochs or max(2, min(round(budget / seconds_an_image(part)[0] / max(images, 1)), _MOST_EPOCHS))
+    return part.epochs or max(2, min(round(budget / seconds_per_image(part)[0] / max(images, 1)), _MOST_EPOCHS))
 
 
-def head_epochs(head: Descent, images: int) -> int:
+def head_epochs(head: OptimizerConfig, images: int) -> int:
     return head.epochs or max(4, min(round(_HEAD_EXAMPLES / max(images, 1)), 200))
 
 
@@ -61,14 +61,14 @@ def estimate_seconds(recipe: AnyRecipe, training: int, images: int, earlier: Seq
     on_gpu = bool(timed) and timed[-1].device.startswith("GPU")
     work = 0.0
     for part in recipe.features:
-        to_train, to_encode = seconds_an_image(part)
+        to_train, to_encode = seconds_per_image(part)
         work += images * to_encode
         if isinstance(part, Trained):
             work += network_epochs(part, training, on_gpu) * (
                 training * to_train + min(images - training, 500) * to_encode
             )
     head = recipe.head
-    if isinstance(head, Descent):
+    if isinstance(head, OptimizerConfig):
         head_seconds = head_epochs(head, training) * (0.05 + training * (2e-5 + 0.005 / head.batch_size))
     else:
         head_seconds = 0 if head.kind == "own" else images / 800

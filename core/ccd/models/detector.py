@@ -13,7 +13,7 @@ from ccd.base.errors import DAMAGED_ZIP, UserError
 from ccd.base.progress import Progress
 from ccd.domain.concepts import Concept, concept_key
 from ccd.domain.metrics import ranking_quality
-from ccd.models.context import Features, Workbench
+from ccd.models.context import Features, ModelContext
 from ccd.models.costs import head_epochs
 from ccd.models.extractors.extractor import Extractor, find_backbone
 from ccd.models.heads.dense import DenseHead, fit_dense
@@ -30,7 +30,7 @@ from ccd.models.recipe import (
     parse_recipe,
 )
 from ccd.models.stored import from_arrays, read_arrays, to_arrays
-from ccd.models.training_data import Lesson
+from ccd.models.training_data import TrainingData
 from ccd.models.weights import Weights, weights_in
 
 MANIFEST = "detector.json"
@@ -39,7 +39,7 @@ _HEAD_TYPES: dict[str, type[Head]] = {"ridge": RidgeHead, "knn": NeighbourHead}
 
 
 @dataclass(frozen=True)
-class Reading:
+class Predictions:
     """A detector's view of some images: their features, and the way to their scores (images × its concepts)."""
 
     features: Features
@@ -65,11 +65,11 @@ class Detector:
     def reads_pixels(self) -> bool:
         return all(part.kind != "imported" for part in self.recipe.features)
 
-    def read(self, bench: Workbench, features: Features | None = None) -> Reading:
+    def read(self, context: ModelContext, features: Features | None = None) -> Predictions:
         known = features or Features(
-            [extractor.embed(bench) for extractor in self.extractors], self.recipe.share_values
+            [extractor.embed(context) for extractor in self.extractors], self.recipe.share_values
         )
-        return Reading(known, lambda images: self.head.score(known.take(images))[:, self.columns])
+        return Predictions(known, lambda images: self.head.score(known.take(images))[:, self.columns])
 
     def save(self, folder: Path) -> None:
         digests = [extractor.backbone and extractor.backbone.digest for extractor in self.extractors]
@@ -96,15 +96,19 @@ class Ensemble:
     def reads_pixels(self) -> bool:
         return all(member.reads_pixels for member in self.members)
 
-    def read(self, bench: Workbench) -> Reading:
-        readings = [member.read(bench) for member in self.members]
+    def read(self, context: ModelContext) -> Predictions:
+        member_predictions = [member.read(context) for member in self.members]
         places = {concept_key(concept.code): at for at, concept in enumerate(self.concepts)}
         columns = [np.array([places[concept_key(c.code)] for c in member.concepts]) for member in self.members]
 
         def score(images: np.ndarray) -> np.ndarray:
-            return blend([reading.score(images) for reading in readings], columns, self.weights, len(places))
+            return blend(
+                [predictions.score(images) for predictions in member_predictions], columns, self.weights, len(places)
+            )
 
-        return Reading(Features([part for reading in readings for part in reading.features.parts]), score)
+        return Predictions(
+            Features([part for predictions in member_predictions for part in predictions.features.parts]), score
+        )
 
     @staticmethod
     def assemble(
@@ -128,59 +132,67 @@ def blend(
 
 
 def fit_detector(
-    recipe: Recipe, lesson: Lesson, concepts: Sequence[Concept], bench: Workbench
-) -> tuple[Detector, Reading, bool]:
+    recipe: Recipe, training_data: TrainingData, concepts: Sequence[Concept], context: ModelContext
+) -> tuple[Detector, Predictions, bool]:
     """The flag says whether the reading scores training images out-of-fold.
 
     The detector's recipe has every number of epochs filled in, so that it repeats the run on any device.
     """
-    extractors = [Extractor.fit(settings, lesson, bench) for settings in recipe.features]
-    features = Features([extractor.embed(bench) for extractor in extractors], recipe.share_values)
-    lesson = lesson.only(features.images)
-    training, settings, left_out = lesson.training, recipe.head, None
+    extractors = [Extractor.fit(settings, training_data, context) for settings in recipe.features]
+    features = Features([extractor.embed(context) for extractor in extractors], recipe.share_values)
+    training_data = training_data.only(features.images)
+    training, settings, left_out = training_data.training, recipe.head, None
     head: Head
     match settings:
         case RidgeSettings():
-            head, left_out = fit_ridge(settings, features, training, bench)
+            head, left_out = fit_ridge(settings, features, training, context)
         case NeighbourSettings():
-            head, left_out = fit_neighbours(settings, features, training, bench)
+            head, left_out = fit_neighbours(settings, features, training, context)
         case DenseSettings():
             settings = settings.model_copy(update={"epochs": head_epochs(settings, len(training))})
-            head = fit_dense(settings, features, lesson, bench)
+            head = fit_dense(settings, features, training_data, context)
         case _:
             head = DenseHead(extractors[0].arrays[-2], extractors[0].arrays[-1])
 
     columns = (
-        _better_than_chance(head, features, lesson, bench) if recipe.auc_filter else np.arange(len(lesson.concepts))
+        _better_than_chance(head, features, training_data, context)
+        if recipe.auc_filter
+        else np.arange(len(training_data.concepts))
     )
     recipe = recipe.model_copy(update={"features": [extractor.settings for extractor in extractors], "head": settings})
-    modelled = [concepts[concept] for concept in lesson.concepts[columns]]
+    modelled = [concepts[concept] for concept in training_data.concepts[columns]]
     detector = Detector(recipe, modelled, training.frequencies[columns], columns, extractors, head)
-    reading = detector.read(bench, features)
+    predictions = detector.read(context, features)
     if left_out is None:
-        return detector, reading, False
+        return detector, predictions, False
 
     def score(images: np.ndarray) -> np.ndarray:
         seen = np.isin(images, training.images)
         values = np.empty((len(images), len(columns)), np.float32)
         values[seen] = left_out[np.searchsorted(training.images, images[seen])][:, columns]
         if not seen.all():
-            values[~seen] = reading.score(images[~seen])
+            values[~seen] = predictions.score(images[~seen])
         return values
 
     # A network that has learnt the labels has put them into the features, whatever the head leaves out.
-    return detector, replace(reading, score=score), not any(isinstance(part, Classifier) for part in recipe.features)
+    return (
+        detector,
+        replace(predictions, score=score),
+        not any(isinstance(part, Classifier) for part in recipe.features),
+    )
 
 
-def _better_than_chance(head: Head, features: Features, lesson: Lesson, bench: Workbench) -> np.ndarray:
+def _better_than_chance(
+    head: Head, features: Features, training_data: TrainingData, context: ModelContext
+) -> np.ndarray:
     """A concept that the validation images cannot judge stays on."""
-    validation, worse = lesson.validation, np.zeros(len(lesson.concepts), bool)
+    validation, worse = training_data.validation, np.zeros(len(training_data.concepts), bool)
     if len(validation):
         scores = np.concatenate([head.score(features.take(images)) for images in in_blocks(validation.images)])
         worse = ranking_quality(scores, *validation.truth.dense(np.arange(len(validation))))[0] < 0.5
     if worse.all():
         raise UserError("Every concept's validation AUC is under 0.5. Train for longer, or set auc_filter=false.")
-    bench.details["switched_off"] = int(worse.sum())
+    context.details["switched_off"] = int(worse.sum())
     return np.flatnonzero(~worse)
 
 

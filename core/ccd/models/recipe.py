@@ -11,7 +11,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
 
 
-class Descent(Section):
+class OptimizerConfig(Section):
     """What all training by gradient descent has in common."""
 
     epochs: int | None = Field(None, ge=1)
@@ -32,7 +32,7 @@ class Descent(Section):
     """SGD's momentum, or Adam's first beta."""
 
 
-class NetworkSettings(Descent):
+class NetworkSettings(OptimizerConfig):
     precision: Literal["auto", "float32"] = "auto"
     """With auto, 16-bit floats are used where the hardware gains from them."""
 
@@ -141,7 +141,7 @@ class NeighbourSettings(Section):
     """A vote weighs exp(cosine / temperature)."""
 
 
-class DenseSettings(Descent):
+class DenseSettings(OptimizerConfig):
     """One or two dense layers"""
 
     kind: Literal["logistic", "svm", "mlp"]

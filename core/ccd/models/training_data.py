@@ -16,7 +16,7 @@ _MOST_JUDGED_EACH_EPOCH = 2048
 
 
 @dataclass(frozen=True)
-class Examples:
+class Dataset:
     """Labelled images. The rows of `truth` and `groups` follow `images`, and its columns the modelled concepts."""
 
     images: np.ndarray
@@ -41,11 +41,11 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingData:
     """`pictures` are all the images of the training split, labelled or not. Test images have no part in a lesson."""
 
-    training: Examples
-    validation: Examples
+    training: Dataset
+    validation: Dataset
     pictures: np.ndarray
     concepts: np.ndarray
     truth: Truth

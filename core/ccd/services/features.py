@@ -12,7 +12,7 @@ from ccd.base.progress import Progress
 from ccd.base.text import counted, examples
 from ccd.domain.scores import positions_in
 from ccd.models.catalogue import DEFAULT_DETECTOR, make_recipe
-from ccd.models.context import Features, Workbench
+from ccd.models.context import Features, ModelContext
 from ccd.models.detector import load_detector
 from ccd.models.extractors.extractor import Extractor
 from ccd.models.recipe import Recipe, Trained
@@ -22,15 +22,15 @@ from ccd.storage.project import Project
 from ccd.storage.runs import DETECTOR_FOLDER
 
 
-def context_of(project: Project, progress: Progress, seed: int) -> Workbench:
+def context_of(project: Project, progress: Progress, seed: int) -> ModelContext:
     """Looks at every file again, so that one that has changed gets fresh features."""
     states = check_files(project, progress)
     labels, digests = project.exported_ids(identify=False), [state.digest for state in states]
     if problems := [f"{labels[at]} ({why})" for at, why in project.images.problems.items()]:
         progress.notice(f"Left out {counted(len(problems), 'unreadable image')}: {examples(problems)}.")
-    bench = Workbench(project.source, project.images.paths, digests, project.cache_folder, progress, seed)
-    bench.index, bench.labels = project.image_index, labels
-    return bench
+    context = ModelContext(project.source, project.images.paths, digests, project.cache_folder, progress, seed)
+    context.index, context.labels = project.image_index, labels
+    return context
 
 
 def run_features(project: Project, run_id: str | None, progress: Progress) -> Features:
@@ -60,9 +60,11 @@ def choose_source(project: Project, run: str | None, detector: str | None, chang
 def features_of(project: Project, source: Source, progress: Progress) -> Features:
     if source.recipe is None:
         return run_features(project, source.run, progress)
-    bench = context_of(project, progress, 0)
+    context = context_of(project, progress, 0)
     recipe = Recipe.model_validate(source.recipe)
-    return Features([Extractor.fit(part, None, bench).embed(bench) for part in recipe.features], recipe.share_values)
+    return Features(
+        [Extractor.fit(part, None, context).embed(context) for part in recipe.features], recipe.share_values
+    )
 
 
 def write_features(project: Project, features: Features, target: Path, identify: bool) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ccd.analysis.comparison import Standing
+from ccd.analysis.comparison import RunSummary
 from ccd.base.errors import UserError
 from ccd.base.files import staged_file
 from ccd.formats.reports import BY_SUFFIX
@@ -11,8 +11,8 @@ from ccd.formats.reports import BY_SUFFIX
 HEADINGS = ["Run", "F1", "95% interval", "Precision", "Recall", "Exact match", "Hamming loss", "Seconds", "Device"]
 
 
-def run_cells(standing: Standing) -> list[str]:
-    record, metrics, interval = standing.record, standing.metrics, standing.interval
+def run_cells(summary: RunSummary) -> list[str]:
+    record, metrics, interval = summary.record, summary.metrics, summary.interval
     figures = [""] * 6
     if metrics and interval:
         shares = (f"{share:.3f}" for share in (metrics.precision, metrics.recall, metrics.exact_match))
@@ -21,7 +21,7 @@ def run_cells(standing: Standing) -> list[str]:
     return [record.run, *figures, f"{record.seconds:.0f}", device]
 
 
-def write_run_table(table: Sequence[Standing], target: Path) -> None:
+def write_run_table(table: Sequence[RunSummary], target: Path) -> None:
     if target.suffix.lower() not in BY_SUFFIX:
         raise UserError(f"The name {target.name} does not say which format. End it in {', '.join(BY_SUFFIX)}.")
     with staged_file(target) as staging:

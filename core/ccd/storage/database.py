@@ -65,14 +65,16 @@ def transaction(database: sqlite3.Connection) -> Iterator[None]:
     database.execute("BEGIN IMMEDIATE")
     with database:
         yield
-        database.execute("INSERT INTO settings VALUES ('revision', 1) ON CONFLICT DO UPDATE SET value = value + 1")
+        database.execute(
+            "INSERT INTO settings VALUES ('revision', 1) ON CONFLICT (name) DO UPDATE SET value = value + 1"
+        )
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def next_tick(database: sqlite3.Connection) -> int:
+def next_logical_time(database: sqlite3.Connection) -> int:
     ((latest,),) = database.execute(
         "SELECT MAX(IFNULL((SELECT MAX(tick) FROM edits), 0), IFNULL((SELECT MAX(merged_at) FROM concepts), 0),"
         " IFNULL((SELECT MAX(changed_at) FROM images WHERE changed_at IS NOT NULL), 0))"

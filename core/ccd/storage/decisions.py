@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ccd.domain.labels import State
-from ccd.domain.opinions import WHOLE_IMAGE, Merges, Word, is_disputed, merged, outcome, standing
-from ccd.domain.review import BulkEdit, Edit, Findings, Status
-from ccd.storage.database import next_tick, now, transaction
+from ccd.domain.opinions import WHOLE_IMAGE, DecisionEvent, Merges, current_decisions, is_disputed, merged, outcome
+from ccd.domain.review import Annotations, BulkEdit, Edit, Status
+from ccd.storage.database import next_logical_time, now, transaction
 
 
 class DecisionLog:
@@ -25,7 +25,7 @@ class DecisionLog:
         with transaction(self._database):
             ((number,),) = self._database.execute(
                 "INSERT INTO edits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING id",
-                (uuid.uuid4().hex, reader, now(), next_tick(self._database), parts[0].run, kind, blind),
+                (uuid.uuid4().hex, reader, now(), next_logical_time(self._database), parts[0].run, kind, blind),
             )
             rows: list[tuple] = []
             for part in parts:
@@ -49,8 +49,10 @@ class DecisionLog:
         """Works out what stands on these images. Call it in the transaction that changes their log."""
         chosen, merges = sorted(set(images)), self.merges()
         rows = []
-        for image, words in self.words(chosen):
-            for concept, remaining in standing(words, merges, self._labelled(image) if merges else set()).items():
+        for image, events in self.events(chosen):
+            for concept, remaining in current_decisions(
+                events, merges, self._labelled(image) if merges else set()
+            ).items():
                 last = remaining[-1]
                 seen = last.score, last.suggested, bool(last.saw)
                 rows.append((image, concept, outcome(remaining), last.edit, *seen, is_disputed(remaining)))
@@ -61,9 +63,9 @@ class DecisionLog:
 
     def merges(self) -> Merges:
         rows = self._database.execute("SELECT id, merged_into, merged_at FROM concepts WHERE merged_into IS NOT NULL")
-        return {concept: (target, tick) for concept, target, tick in rows}
+        return {concept: (target, logical_time) for concept, target, logical_time in rows}
 
-    def words(self, images: list[int] | None = None) -> Iterator[tuple[int, list[Word]]]:
+    def events(self, images: list[int] | None = None) -> Iterator[tuple[int, list[DecisionEvent]]]:
         """The log of these images, or of all, without what was undone."""
         where = "" if images is None else "AND image IN (SELECT value FROM json_each(:images))"
         rows = self._database.execute(
@@ -71,24 +73,24 @@ class DecisionLog:
             f" JOIN edits ON id = edit WHERE undos % 2 = 0 {where} ORDER BY image, tick, uid",
             {"images": json.dumps(images)},
         ).fetchall()
-        return ((image, [_word(*row[1:]) for row in own]) for image, own in groupby(rows, lambda row: row[0]))
+        return ((image, [_event(*row[1:]) for row in own]) for image, own in groupby(rows, lambda row: row[0]))
 
-    def _words_on(self, image: int) -> list[Word]:
-        return next(self.words([image]), (image, []))[1]
+    def _events_on(self, image: int) -> list[DecisionEvent]:
+        return next(self.events([image]), (image, []))[1]
 
     def _labelled(self, image: int) -> set[int]:
         return {
             concept for (concept,) in self._database.execute("SELECT concept FROM labels WHERE image = ?", (image,))
         }
 
-    def findings(self, image: int, reader: str | None = None, blind: bool = False) -> Findings:
+    def annotations(self, image: int, reader: str | None = None, blind: bool = False) -> Annotations:
         """As this reader sees them. A blind one sees only their own, and no imported labels."""
-        words = [word for word in self._words_on(image) if not blind or word.reader == reader]
+        events = [event for event in self._events_on(image) if not blind or event.reader == reader]
         merges, labelled = self.merges(), set() if blind else self._labelled(image)
-        decided = standing(words, merges, labelled)
+        decided = current_decisions(events, merges, labelled)
         others = {c for c, held in decided.items() if is_disputed(held) or not any(_is_own(w, reader) for w in held)}
         disputes = {
-            concept: ", ".join(f"{word.reader} {word.state}" for word in held)
+            concept: ", ".join(f"{event.reader} {event.state}" for event in held)
             for concept, held in decided.items()
             if is_disputed(held)
         }
@@ -97,12 +99,12 @@ class DecisionLog:
             "SELECT has_label_row, changed_at FROM images WHERE id = ?", (image,)
         )
         imported = {merged(concept, merges) for concept in labelled} if has_row and not blind else None
-        is_stale = bool(changed_at and words and words[0].tick < changed_at) and not any(
-            w.tick > changed_at for w in confirmations
+        is_stale = bool(changed_at and events and events[0].logical_time < changed_at) and not any(
+            w.logical_time > changed_at for w in confirmations
         )
         states = {concept: outcome(held) for concept, held in decided.items()}
-        saw = {word.reader: word.tick for word in words if reader not in (None, word.reader)}
-        return Findings(imported, states, bool(confirmations), others, disputes, is_stale, saw)
+        saw = {event.reader: event.logical_time for event in events if reader not in (None, event.reader)}
+        return Annotations(imported, states, bool(confirmations), others, disputes, is_stale, saw)
 
     def cells(self, state: State) -> np.ndarray:
         """(image, concept) pairs."""
@@ -164,9 +166,9 @@ def saw_from_stored(stored: str | None) -> dict[str, int]:
     return json.loads(stored) if stored else {}
 
 
-def _word(saw: str | None, tick: int, reader: str, concept: int, state: State, *rest: Any) -> Word:
-    return Word(tick, reader, concept, state, saw_from_stored(saw), *rest)
+def _event(saw: str | None, logical_time: int, reader: str, concept: int, state: State, *rest: Any) -> DecisionEvent:
+    return DecisionEvent(logical_time, reader, concept, state, saw_from_stored(saw), *rest)
 
 
-def _is_own(word: Word, reader: str | None) -> bool:
-    return reader in (None, word.reader) and word.kind != "unseen"
+def _is_own(event: DecisionEvent, reader: str | None) -> bool:
+    return reader in (None, event.reader) and event.kind != "unseen"

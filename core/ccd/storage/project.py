@@ -23,9 +23,9 @@ from ccd.domain.review import Status
 from ccd.domain.splits import Split, group_images, hold_out
 from ccd.domain.thresholds import Rule
 from ccd.imaging.loading import FileState
-from ccd.storage.database import next_tick, open_database, transaction
+from ccd.storage.database import next_logical_time, open_database, transaction
 from ccd.storage.decisions import DecisionLog
-from ccd.storage.runs import IN_USE, RunShelf
+from ccd.storage.runs import IN_USE, RunStore
 from ccd.storage.settings import Settings
 from ccd.storage.vocabulary import Vocabulary
 
@@ -84,7 +84,7 @@ class Project:
         self.settings = Settings(self.database)
         self.decisions = DecisionLog(self.database)
         self.vocabulary = Vocabulary(self.database)
-        self.runs = RunShelf(self.folder / "runs", self.database)
+        self.runs = RunStore(self.folder / "runs", self.database)
 
     def for_another_thread(self) -> Callable[[], "Project"]:
         """Opens the project again, but shares the tables that were read already, which nothing changes in place."""
@@ -107,7 +107,7 @@ class Project:
 
     def reload(self) -> None:
         """Takes up what another process has changed."""
-        with self.one_moment():
+        with self.snapshot():
             # Rows joined by SQLite and split by NumPy are read some ten times faster than rows one by one.
             ((paths, flags),) = self.database.execute(
                 "SELECT json_group_array(path), group_concat(char(48 + (split = 'valid') + 2 * (split = 'test')"
@@ -131,7 +131,7 @@ class Project:
         self.concepts = self.vocabulary.concepts()
 
     @contextmanager
-    def one_moment(self) -> Iterator[None]:
+    def snapshot(self) -> Iterator[None]:
         """One view of the project, though another process goes on changing it."""
         self.database.execute("SAVEPOINT moment")
         try:
@@ -189,7 +189,7 @@ class Project:
         return self.decisions.statuses(len(self.images), only_of)
 
     def truth(self) -> Truth:
-        with self.one_moment():
+        with self.snapshot():
             self.reload_concepts()
             shape = (len(self.images), len(self.concepts))
             cells = {state: self.decisions.cells(state) for state in (State.PRESENT, State.ABSENT, State.UNSURE)}
@@ -231,10 +231,10 @@ class Project:
     def changed_images(self) -> dict[int, datetime]:
         """When each file's content was last found to have changed."""
         rows = self.database.execute("SELECT id, changed_at FROM images WHERE changed_at IS NOT NULL")
-        return {image: datetime.fromtimestamp(tick / 1e6, UTC) for image, tick in rows}
+        return {image: datetime.fromtimestamp(logical_time / 1e6, UTC) for image, logical_time in rows}
 
     def changed_since_review(self) -> dict[int, datetime]:
-        return {at: when for at, when in self.changed_images().items() if self.decisions.findings(at).is_stale}
+        return {at: when for at, when in self.changed_images().items() if self.decisions.annotations(at).is_stale}
 
     def listed_order(self) -> dict[int, int]:
         return dict(self.database.execute("SELECT id, listed_at FROM images WHERE listed_at IS NOT NULL"))
@@ -246,13 +246,13 @@ class Project:
         """A file that cannot be read keeps its last digest, by which it can be found again."""
         if states:
             with transaction(self.database):
-                tick = next_tick(self.database)
+                logical_time = next_logical_time(self.database)
                 self.database.executemany(
                     "UPDATE images SET size = :size, modified_ns = :modified_ns, problem = :problem,"
                     " changed_at = IIF(digest != :digest, :tick, changed_at), digest = IFNULL(:digest, digest),"
                     " is_dicom = is_dicom OR :is_dicom, patient = IFNULL(patient, :patient),"
                     " study = IFNULL(study, :study) WHERE id = :id",
-                    (asdict(state) | {"id": at, "tick": tick} for at, state in states.items()),
+                    (asdict(state) | {"id": at, "tick": logical_time} for at, state in states.items()),
                 )
             self.reload()
 

@@ -28,7 +28,7 @@ LEARNT = "learnt.npy"
 RECONSTRUCTIONS = "reconstructions.png"
 _RECORD = "record.json"
 _STRONG_FILES = ("strong-scores.npy", "strong-rows.npy", "strong-starts.npy")
-_CELLS_READ_QUICKLY, _MOST_STRONG_AN_IMAGE = 30_000_000, 100
+_CELLS_READ_QUICKLY, _MOST_STRONG_PER_IMAGE = 30_000_000, 100
 _SCORE_FILES = ("scores.npy", "images.npy", "concepts.npy")
 
 
@@ -49,7 +49,7 @@ def open_run(folder: Path, record: RunRecord, thresholds: Thresholds) -> Run:
     )
 
 
-class RunShelf:
+class RunStore:
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self.folder = folder
         self._database = database
@@ -151,7 +151,7 @@ def write_scores(folder: Path, images: np.ndarray, concepts: np.ndarray, blocks:
     with (folder / _SCORE_FILES[0]).open("wb") as file:
         header = {"descr": "<f4", "fortran_order": False, "shape": (len(images), len(concepts))}
         np.lib.format.write_array_header_1_0(file, header)
-        strong, room = [], _MOST_STRONG_AN_IMAGE * len(images) * (len(images) * len(concepts) > _CELLS_READ_QUICKLY)
+        strong, room = [], _MOST_STRONG_PER_IMAGE * len(images) * (len(images) * len(concepts) > _CELLS_READ_QUICKLY)
         for block in blocks:
             file.write((values := np.ascontiguousarray(block, "<f4")).data)
             if room > 0:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ccd.base.errors import UserError
 from ccd.domain.concepts import Concept, check_concept_count, clean_code, concept_key, is_cui
 from ccd.domain.metrics import SECONDARY_CONCEPTS
-from ccd.storage.database import next_tick, transaction
+from ccd.storage.database import next_logical_time, transaction
 from ccd.storage.decisions import DecisionLog
 
 MOST_CODE_LETTERS = 1000
@@ -79,7 +79,7 @@ class Vocabulary:
             if concept == target or any(concepts[at].merged_into is not None for at in (concept, target)):
                 raise UserError("Choose two different concepts to merge.")
             old, kept = concepts[concept], concepts[target]
-            values = {"old": concept, "kept": target, "tick": next_tick(self._database)}
+            values = {"old": concept, "kept": target, "tick": next_logical_time(self._database)}
             execute(
                 "UPDATE concepts SET merged_into = :kept, merged_at = :tick WHERE :old IN (id, merged_into)", values
             )

@@ -13,7 +13,7 @@ from ccd.analysis.audit.groups import Duplicates, several_sharing
 from ccd.analysis.exploring.neighbours import neighbour_graph
 from ccd.base.blocks import in_blocks
 from ccd.imaging.loading import load_image
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.storage.cache import CachedRows
 
 _SIDE = 40
@@ -47,16 +47,18 @@ def likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", detail(first), detail(second))
 
 
-def miniatures_of(bench: Workbench) -> CachedRows:
-    return bench.cached({"kind": "miniature", "side": _SIDE}, lambda ids: bench.decode("Reading", ids, _miniature, 256))
+def miniatures_of(context: ModelContext) -> CachedRows:
+    return context.cached(
+        {"kind": "miniature", "side": _SIDE}, lambda ids: context.decode("Reading", ids, _miniature, 256)
+    )
 
 
-def find_duplicates(bench: Workbench) -> list[Duplicates]:
+def find_duplicates(context: ModelContext) -> list[Duplicates]:
     """The cache has one row for each content, so identical files are those that share a row."""
-    cached = miniatures_of(bench)
+    cached = miniatures_of(context)
     images = cached.images
     rows, places = np.unique(cached.rows[images], return_inverse=True)
-    bench.progress.begin("Comparing images", len(rows))
+    context.progress.begin("Comparing images", len(rows))
     outlines = np.concatenate([_outline(cached.values[block]) for block in in_blocks(rows)])
     near, distances = neighbour_graph(outlines, min(_CANDIDATES, len(rows)))
     pairs = []
@@ -66,7 +68,7 @@ def find_duplicates(bench: Workbench) -> list[Duplicates]:
         if len(first):
             alike = likeness(cached.values[rows[first]], cached.values[rows[second]]) >= _LEAST_LIKENESS
             pairs.append([first[alike], second[alike]])
-        bench.progress.advance(len(block))
+        context.progress.advance(len(block))
     ends = np.hstack([np.empty((2, 0), int), *pairs])
     groups = connected_components(coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(rows),) * 2))[1][places]
     return [Duplicates(each.tolist(), len(set(cached.rows[each])) == 1) for each in several_sharing(images, groups)]

@@ -7,9 +7,9 @@ import numpy as np
 
 from ccd.base.errors import UserError
 from ccd.domain.charts import BLUE, GREEN, GREY, ORANGE, PINK, Chart, Series
-from ccd.domain.evaluation_set import Judged
+from ccd.domain.evaluation_set import EvaluationSet
 from ccd.domain.metrics import wilson_interval
-from ccd.domain.threshold_evaluator import GRID, Ledger, at_or_above
+from ccd.domain.threshold_evaluator import GRID, ThresholdEvaluator, at_or_above
 from ccd.domain.thresholds import LEVELS, NEVER
 
 FEWEST_POSITIVES_TO_JUDGE = 10
@@ -31,12 +31,12 @@ class ConceptCurves:
     false_alarms: np.ndarray
 
     @classmethod
-    def of(cls, judged: Judged, concept: int) -> Self:
-        row = judged.rows[concept]
-        levels = judged.levels[row]
-        positives = np.bincount(levels[judged.positives(row)], minlength=NEVER + 1)
+    def of(cls, evaluation_set: EvaluationSet, concept: int) -> Self:
+        row = evaluation_set.rows[concept]
+        levels = evaluation_set.levels[row]
+        positives = np.bincount(levels[evaluation_set.positives(row)], minlength=NEVER + 1)
         negatives = np.bincount(levels, minlength=NEVER + 1) - positives
-        negatives[0] -= judged.unsure_count(row)
+        negatives[0] -= evaluation_set.unsure_count(row)
         return cls(at_or_above(positives), at_or_above(negatives))
 
     @property
@@ -100,9 +100,9 @@ def global_markers(level: int) -> list[tuple[float, float | None] | None]:
     return [(level * _PERCENT, None)] * 2
 
 
-def global_charts(ledger: Ledger) -> list[Chart]:
+def global_charts(evaluator: ThresholdEvaluator) -> list[Chart]:
     levels = GRID[1::4]
-    counts, x = ledger.counts_by_global_level(levels), levels * _PERCENT
+    counts, x = evaluator.counts_by_global_level(levels), levels * _PERCENT
     each = counts.f1()
     f1, reach = each.mean(axis=1), 1.96 * each.std(axis=1) / each.shape[1] ** 0.5
     means = [
@@ -121,13 +121,16 @@ def global_charts(ledger: Ledger) -> list[Chart]:
     ]
 
 
-def marked_charts(ledger: Ledger, concept: int | None) -> list[Chart]:
+def marked_charts(evaluator: ThresholdEvaluator, concept: int | None) -> list[Chart]:
     """None stands for the global threshold."""
     if concept is None:
-        charts, markers = global_charts(ledger), global_markers(ledger.thresholds.overall)
-    elif concept in ledger.judged.rows:
-        curves = ConceptCurves.of(ledger.judged, concept)
-        charts, markers = curves.charts(ledger.overall_curve(concept)), curves.markers(ledger.thresholds.level(concept))
+        charts, markers = global_charts(evaluator), global_markers(evaluator.thresholds.overall)
+    elif concept in evaluator.evaluation_set.rows:
+        curves = ConceptCurves.of(evaluator.evaluation_set, concept)
+        charts, markers = (
+            curves.charts(evaluator.overall_curve(concept)),
+            curves.markers(evaluator.thresholds.level(concept)),
+        )
     else:
         raise UserError("The run does not model this concept, so it has no curves. Label more of it, and train again.")
     return [replace(chart, marker=marker) for chart, marker in zip(charts, markers, strict=True)]

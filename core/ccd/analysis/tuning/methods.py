@@ -12,11 +12,11 @@ from ccd.analysis.tuning.per_concept import ConceptSearch
 from ccd.base.errors import UserError
 from ccd.base.progress import Progress
 from ccd.base.text import counted
-from ccd.domain.evaluation_set import Judged, judging_images
+from ccd.domain.evaluation_set import EvaluationSet, evaluation_images
 from ccd.domain.labels import Truth
 from ccd.domain.metrics import Counts, lower_bound
 from ccd.domain.runs import Run
-from ccd.domain.threshold_evaluator import GRID, Ledger, at_or_above, f1_by_level
+from ccd.domain.threshold_evaluator import GRID, ThresholdEvaluator, at_or_above, f1_by_level
 from ccd.domain.thresholds import LEVELS, NEVER, Rule, Thresholds, percent
 from ccd.storage.project import Project
 
@@ -51,22 +51,22 @@ class Proposal:
         )
 
 
-def judged_for(project: Project, run: Run, truth: Truth, with_training: bool) -> Judged:
-    images = judging_images(run.scores, truth, project.images.splits, with_training and run.record.out_of_fold)
+def evaluation_set_of(project: Project, run: Run, truth: Truth, with_training: bool) -> EvaluationSet:
+    images = evaluation_images(run.scores, truth, project.images.splits, with_training and run.record.out_of_fold)
     if not len(images):
         raise UserError("No fully labelled validation image can judge this run yet. Confirm some in Review.")
-    return Judged.of(run.scores, truth, images)
+    return EvaluationSet.of(run.scores, truth, images)
 
 
 def propose(
     project: Project, run: Run, goal: Method | Requirement, progress: Progress, with_training: bool = True
 ) -> Proposal:
     progress.begin("Reading scores")
-    judged = judged_for(project, run, project.truth(), with_training)
-    groups = project.groups()[judged.images]
+    evaluation_set = evaluation_set_of(project, run, project.truth(), with_training)
+    groups = project.groups()[evaluation_set.images]
     if isinstance(goal, Requirement):
-        return meet_requirement(judged, run.thresholds, groups, goal)
-    return tune(judged, run.thresholds, groups, goal, progress)
+        return meet_requirement(evaluation_set, run.thresholds, groups, goal)
+    return tune(evaluation_set, run.thresholds, groups, goal, progress)
 
 
 def _folds(groups: np.ndarray) -> np.ndarray:
@@ -76,11 +76,13 @@ def _folds(groups: np.ndarray) -> np.ndarray:
     return (np.random.default_rng(0).permutation(len(distinct)) % FOLDS)[numbers]
 
 
-def tune(judged: Judged, current: Thresholds, groups: np.ndarray, method: Method, progress: Progress) -> Proposal:
+def tune(
+    evaluation_set: EvaluationSet, current: Thresholds, groups: np.ndarray, method: Method, progress: Progress
+) -> Proposal:
     """Concepts that are locked or switched off stay as they are."""
-    folds, count = _folds(groups), len(judged.images)
+    folds, count = _folds(groups), len(evaluation_set.images)
     progress.begin("Tuning", FOLDS + 1)
-    f1 = f1_by_level(judged, current.only_fixed(LEVELS))
+    f1 = f1_by_level(evaluation_set, current.only_fixed(LEVELS))
     choose = median_level if method is Method.MEDIAN else best_level
     overall, in_folds = choose(f1), [choose(f1[:, folds != fold]) for fold in range(FOLDS)]
     held_out = float(f1[np.searchsorted(GRID, in_folds)[folds], np.arange(count)].mean())
@@ -91,7 +93,7 @@ def tune(judged: Judged, current: Thresholds, groups: np.ndarray, method: Method
     if method is not Method.PER_CONCEPT:
         return plain
 
-    search, total = ConceptSearch(judged, plain.thresholds, folds, [overall, *in_folds]), 0.0
+    search, total = ConceptSearch(evaluation_set, plain.thresholds, folds, [overall, *in_folds]), 0.0
     for fold, level in enumerate(in_folds):
         total += search.fit(level, without_fold=fold)[1][folds == fold].sum()
         progress.advance()
@@ -106,13 +108,15 @@ def tune(judged: Judged, current: Thresholds, groups: np.ndarray, method: Method
     return Proposal(plain.thresholds.with_rules(own), count, float(each_f1.mean()), float(total / count), remark)
 
 
-def meet_requirement(judged: Judged, current: Thresholds, groups: np.ndarray, wish: Requirement) -> Proposal:
+def meet_requirement(
+    evaluation_set: EvaluationSet, current: Thresholds, groups: np.ndarray, wish: Requirement
+) -> Proposal:
     """The 95% lower bound must reach the wish, not only the share seen. The threshold is then locked."""
     concept, folds = wish.concept, _folds(groups)
-    if concept not in judged.rows:
+    if concept not in evaluation_set.rows:
         raise UserError("The run does not model this concept, so no threshold can help it. Label more, and train.")
-    row = judged.rows[concept]
-    levels, is_positive = judged.levels[row], np.isin(np.arange(len(folds)), judged.positives(row))
+    row = evaluation_set.rows[concept]
+    levels, is_positive = evaluation_set.levels[row], np.isin(np.arange(len(folds)), evaluation_set.positives(row))
 
     def bounds(curves: ConceptCurves) -> np.ndarray:
         trials = curves.hits[0] if wish.measure == "sensitivity" else curves.hits + curves.false_alarms
@@ -127,22 +131,22 @@ def meet_requirement(judged: Judged, current: Thresholds, groups: np.ndarray, wi
         sides = (levels[(folds != fold) & side] for side in (is_positive, ~is_positive))
         return ConceptCurves(*(at_or_above(np.bincount(side, minlength=NEVER + 1)) for side in sides))
 
-    bound = bounds(ConceptCurves.of(judged, concept))
+    bound = bounds(ConceptCurves.of(evaluation_set, concept))
     if bound.max() < wish.least:
         raise UserError(
             f"With {counted(int(is_positive.sum()), 'positive')}, no threshold shows a {wish.measure} above"
             f" {bound.max():.1%} with 95% confidence. Ask for less, or label more images."
         )
     level, in_folds = choose(bound), np.array([choose(bounds(curves_without(fold))) for fold in range(FOLDS)])
-    ledger = Ledger(judged, current.with_rules({concept: Rule(off=True)}))
-    suggested, (hits, predicted, true) = levels >= in_folds[folds], ledger.counts
+    evaluator = ThresholdEvaluator(evaluation_set, current.with_rules({concept: Rule(off=True)}))
+    suggested, (hits, predicted, true) = levels >= in_folds[folds], evaluator.counts
     held_out = Counts(hits + (suggested & is_positive), predicted + suggested, true).f1().mean()
     share = (suggested & is_positive).sum() / max(
         (is_positive if wish.measure == "sensitivity" else suggested).sum(), 1
     )
-    ledger.move_to(current.with_rules({concept: Rule(level, locked=True)}))
+    evaluator.move_to(current.with_rules({concept: Rule(level, locked=True)}))
     remark = (
         f"Locked at {percent(level)}, its {wish.measure} is at least {bound[level - 1]:.1%} with 95% confidence, and"
         f" was {share:.1%} held out."
     )
-    return Proposal(ledger.thresholds, len(folds), ledger.f1, float(held_out), remark)
+    return Proposal(evaluator.thresholds, len(folds), evaluator.f1, float(held_out), remark)

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit, logit, softmax
 
-from ccd.domain.evaluation_set import Judged
+from ccd.domain.evaluation_set import EvaluationSet
 from ccd.domain.metrics import Counts
-from ccd.domain.threshold_evaluator import Ledger, at_or_above, gains, worths
+from ccd.domain.threshold_evaluator import ThresholdEvaluator, at_or_above, gains, worths
 from ccd.domain.thresholds import LEVELS, NEVER, Thresholds
 
 _CANDIDATES = np.unique(np.rint(LEVELS * expit(np.arange(-5.6, 6.5, 0.2))).astype(int))
@@ -25,21 +25,25 @@ _ROUNDS = 3
 class ConceptSearch:
     """All fits share one pass over the scores: each cell is filed under its concept, candidate and fold."""
 
-    def __init__(self, judged: Judged, fixed: Thresholds, folds: np.ndarray, global_levels: list[int]) -> None:
-        self.concepts = np.array([concept for concept in judged.rows if concept not in fixed.rules], np.int64)
+    def __init__(
+        self, evaluation_set: EvaluationSet, fixed: Thresholds, folds: np.ndarray, global_levels: list[int]
+    ) -> None:
+        self.concepts = np.array([concept for concept in evaluation_set.rows if concept not in fixed.rules], np.int64)
         self._folds, self._fold_count = folds, folds.max() + 1
         self._candidates = np.union1d(_CANDIDATES, global_levels)
         self._log_odds = logit(self._candidates / LEVELS)
-        self._fixed = Ledger(judged, Thresholds(NEVER, fixed.rules)).counts
+        self._fixed = ThresholdEvaluator(evaluation_set, Thresholds(NEVER, fixed.rules)).counts
         self._shape = len(self.concepts), len(self._candidates), self._fold_count
         slots = (np.searchsorted(self._candidates, np.arange(NEVER), "right") - 1).astype(np.int32)
 
         def filed(only_positives: bool) -> csr_array:
             blocks = [(np.zeros(1, np.int64), np.empty(0, np.int32))]
             for concept in self.concepts.tolist():
-                row = judged.rows[concept]
-                levels = judged.levels[row]
-                images = judged.positives(row) if only_positives else np.flatnonzero(levels >= self._candidates[0])
+                row = evaluation_set.rows[concept]
+                levels = evaluation_set.levels[row]
+                images = (
+                    evaluation_set.positives(row) if only_positives else np.flatnonzero(levels >= self._candidates[0])
+                )
                 images = images[levels[images] >= self._candidates[0]]
                 places = (slots[levels[images]] * self._fold_count + folds[images]).astype(np.int16)
                 sizes = np.bincount(places, minlength=len(self._candidates) * self._fold_count)

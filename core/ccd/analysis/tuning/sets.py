@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping
 
-from ccd.domain.threshold_evaluator import Change, Ledger
+from ccd.domain.threshold_evaluator import Change, ThresholdEvaluator
 from ccd.domain.thresholds import Thresholds
 
 HEADINGS = ["Set", "Thresholds", "F1", "Precision", "Recall", "Against those in use"]
 
 
-def compare_sets(ledger: Ledger, sets: Mapping[str, Thresholds]) -> list[list[str]]:
+def compare_sets(evaluator: ThresholdEvaluator, sets: Mapping[str, Thresholds]) -> list[list[str]]:
     """The ledger ends where it began."""
-    in_use, before, rows = ledger.thresholds, ledger.counts, []
+    in_use, before, rows = evaluator.thresholds, evaluator.counts, []
     for name, thresholds in sets.items():
-        ledger.move_to(thresholds)
+        evaluator.move_to(thresholds)
         means = (
-            f"{each.mean():.4f}" for each in (ledger.counts.f1(), ledger.counts.precision(), ledger.counts.recall())
+            f"{each.mean():.4f}"
+            for each in (evaluator.counts.f1(), evaluator.counts.precision(), evaluator.counts.recall())
         )
-        change = Change.between(before, ledger.counts).in_words() if name else ""
+        change = Change.between(before, evaluator.counts).in_words() if name else ""
         rows.append([name or "(in use)", thresholds.describe(), *means, change])
-    ledger.move_to(in_use)
+    evaluator.move_to(in_use)
     return rows

@@ -9,7 +9,7 @@ from numba import njit
 from PIL import Image
 
 from ccd.imaging.loading import UnreadableImage, load_image
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.models.recipe import CeddSettings
 from ccd.storage.cache import CachedRows
 
@@ -44,7 +44,7 @@ _HUE_GRADES, _GRADES = (
 )
 
 
-def cedd_features(settings: CeddSettings, bench: Workbench) -> CachedRows:
+def cedd_features(settings: CeddSettings, context: ModelContext) -> CachedRows:
     def describe(path: Path) -> np.ndarray:
         image = load_image(path, settings.size)
         scale = settings.size / min(image.size)
@@ -55,9 +55,9 @@ def cedd_features(settings: CeddSettings, bench: Workbench) -> CachedRows:
         return quantised_cedd(np.asarray(image.convert("RGB")))
 
     def compute(images: list[int]) -> Iterator[tuple[list[int], np.ndarray]]:
-        return bench.decode("Describing images", images, describe, 256)
+        return context.decode("Describing images", images, describe, 256)
 
-    return bench.cached(settings.model_dump(), compute)
+    return context.cached(settings.model_dump(), compute)
 
 
 def quantised_cedd(pixels: np.ndarray) -> np.ndarray:

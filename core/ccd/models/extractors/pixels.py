@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ccd.imaging.loading import load_image
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.storage.cache import CachedRows
 
 CROP_SHARE = 8 / 9
@@ -38,7 +38,7 @@ def cached_side(size: int) -> int:
     return round(size / CROP_SHARE)
 
 
-def cached_pixels(size: int, bench: Workbench) -> Pixels:
+def cached_pixels(size: int, context: ModelContext) -> Pixels:
     side = cached_side(size)
 
     def read(path: Path) -> np.ndarray:
@@ -46,7 +46,9 @@ def cached_pixels(size: int, bench: Workbench) -> Pixels:
         square = image.resize((side, side), Image.Resampling.BICUBIC).convert("RGB")
         return np.frombuffer(np.float32(image.width / image.height).tobytes() + square.tobytes(), np.uint8)
 
-    cached = bench.cached({"kind": "pixels", "side": side}, lambda ids: bench.decode("Decoding images", ids, read, 128))
+    cached = context.cached(
+        {"kind": "pixels", "side": side}, lambda ids: context.decode("Decoding images", ids, read, 128)
+    )
     return Pixels(cached, side)
 
 

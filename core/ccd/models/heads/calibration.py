@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from ccd.base.blocks import in_blocks
-from ccd.models.training_data import Examples
+from ccd.models.training_data import Dataset
 
 # The curve is straight between these estimates. The neutral log-odds leave an estimate about as it is, and the fit is
 # pulled toward them, which keeps it sane on a handful of images.
@@ -57,13 +57,13 @@ class Calibration:
         return cls(np.cumsum(best[:-1]), (best[-1] * commonness).astype(np.float32))
 
     @classmethod
-    def fit_and_apply(cls, estimates: np.ndarray, examples: Examples) -> Self:
+    def fit_and_apply(cls, estimates: np.ndarray, dataset: Dataset) -> Self:
         """Turns the examples' out-of-fold estimates into probabilities, in place."""
-        complete = np.random.default_rng(0).permutation(np.flatnonzero(examples.truth.complete))
-        blocks = ((estimates[rows], *examples.truth.dense(rows)) for rows in in_blocks(complete))
-        calibration = cls.fit(blocks, examples.frequencies)
+        complete = np.random.default_rng(0).permutation(np.flatnonzero(dataset.truth.complete))
+        blocks = ((estimates[rows], *dataset.truth.dense(rows)) for rows in in_blocks(complete))
+        calibration = cls.fit(blocks, dataset.frequencies)
         step = max(1, _CELLS_IN_CACHE // estimates.shape[1])
-        for start in range(0, len(examples), step):
+        for start in range(0, len(dataset), step):
             estimates[start : start + step] = calibration(estimates[start : start + step])
         return calibration
 

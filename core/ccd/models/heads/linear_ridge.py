@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from ccd.base.blocks import ROWS_AT_ONCE, Multiply, in_blocks
 from ccd.base.progress import Progress
-from ccd.models.training_data import Examples
+from ccd.models.training_data import Dataset
 
 _PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
 _ROWS_TO_JUDGE_A_PENALTY = 4096
@@ -17,12 +17,12 @@ _ROWS_TO_JUDGE_A_PENALTY = 4096
 class LinearRidge:
     """Fitted on the fully labelled rows of `vectors`. One factorisation serves every concept."""
 
-    def __init__(self, vectors: np.ndarray, examples: Examples, multiply: Multiply, progress: Progress) -> None:
+    def __init__(self, vectors: np.ndarray, dataset: Dataset, multiply: Multiply, progress: Progress) -> None:
         self._multiply = multiply
         self._vectors = vectors
-        self._truth = examples.truth
-        self._groups = examples.groups
-        self._targets = examples.truth.present.astype(np.float32)
+        self._truth = dataset.truth
+        self._groups = dataset.groups
+        self._targets = dataset.truth.present.astype(np.float32)
         self._gram = np.zeros((vectors.shape[1],) * 2, np.float32)
         self._moments = np.zeros((vectors.shape[1], self._targets.shape[1]), np.float32)
         for rows in in_blocks(np.flatnonzero(self._truth.complete)):

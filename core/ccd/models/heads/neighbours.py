@@ -7,11 +7,11 @@ from scipy.sparse import csr_array
 
 from ccd.base.blocks import Multiply, in_blocks
 from ccd.domain.labels import Truth, cell_matrix
-from ccd.models.context import Features, Workbench
+from ccd.models.context import Features, ModelContext
 from ccd.models.heads.calibration import Calibration
 from ccd.models.heads.scaling import Standardiser
 from ccd.models.recipe import NeighbourSettings
-from ccd.models.training_data import Examples
+from ccd.models.training_data import Dataset
 
 _VOTERS_AT_ONCE = 8192
 
@@ -72,12 +72,12 @@ class NeighbourHead:
 
 
 def fit_neighbours(
-    settings: NeighbourSettings, features: Features, training: Examples, bench: Workbench
+    settings: NeighbourSettings, features: Features, training: Dataset, context: ModelContext
 ) -> tuple[NeighbourHead, np.ndarray]:
     """Also returns scores for the training images, in which no image of their own group votes."""
     standardiser = Standardiser.fit(features, training.images)
     everyone = np.arange(len(training))
-    directions = bench.scratch(len(training), sum(features.widths), np.float16)
+    directions = context.scratch(len(training), sum(features.widths), np.float16)
     for rows in in_blocks(everyone):
         directions[rows] = standardiser.directions(features.take(training.images[rows]))
     truth: Truth = training.truth
@@ -87,11 +87,11 @@ def fit_neighbours(
     vote = settings.neighbours, settings.temperature
     voters = Voters(directions, present, absent, unsure, truth.complete, training.frequencies, *vote)
 
-    multiply = bench.multiplier(len(training) * directions.size)
-    bench.progress.begin("Finding neighbours", len(training))
-    estimates = bench.scratch(len(training), len(voters.frequencies))
+    multiply = context.multiplier(len(training) * directions.size)
+    context.progress.begin("Finding neighbours", len(training))
+    estimates = context.scratch(len(training), len(voters.frequencies))
     for rows in in_blocks(everyone):
         barred = training.groups[rows], training.groups
         estimates[rows] = voters.vote(directions[rows].astype(np.float32), multiply, barred)
-        bench.progress.advance(len(rows))
+        context.progress.advance(len(rows))
     return NeighbourHead(standardiser, voters, Calibration.fit_and_apply(estimates, training)), estimates

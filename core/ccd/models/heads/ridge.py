@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ccd.base.blocks import Multiply, in_blocks
-from ccd.models.context import Features, Workbench
+from ccd.models.context import Features, ModelContext
 from ccd.models.heads.calibration import Calibration
 from ccd.models.heads.linear_ridge import LinearRidge, factor, inverse_of_lower, whole_group_batches
 from ccd.models.heads.scaling import Standardiser
 from ccd.models.recipe import RidgeSettings
-from ccd.models.training_data import Examples
+from ccd.models.training_data import Dataset
 
 _LANDMARKS, _FEWEST_LANDMARKS, _MOST_CELLS_ON_A_CPU = 4096, 1024, 4096 * 70_000
 # Identical images make the kernel singular.
@@ -57,37 +57,37 @@ class KernelMap:
 
 
 def fit_ridge(
-    settings: RidgeSettings, features: Features, training: Examples, bench: Workbench
+    settings: RidgeSettings, features: Features, training: Dataset, context: ModelContext
 ) -> tuple[RidgeHead, np.ndarray]:
     """Also returns scores for the training images, each from a fit without that image and the rest of its group."""
     complete = np.flatnonzero(training.truth.complete)
     count = min(settings.landmarks or _LANDMARKS, len(complete))
-    multiply = bench.multiplier(len(training) * count * (sum(features.widths) + 3 * count))
+    multiply = context.multiplier(len(training) * count * (sum(features.widths) + 3 * count))
     if multiply is np.matmul and not settings.landmarks:
         count = min(count, max(_FEWEST_LANDMARKS, _MOST_CELLS_ON_A_CPU // len(training)))
-    chosen = np.sort(np.random.default_rng(bench.seed).permutation(complete)[:count])
-    bench.details["landmarks"] = count
+    chosen = np.sort(np.random.default_rng(context.seed).permutation(complete)[:count])
+    context.details["landmarks"] = count
     batches = whole_group_batches(training.groups)
-    bench.progress.begin("Fitting the head", 3 * len(training))
+    context.progress.begin("Fitting the head", 3 * len(training))
 
-    mapped = bench.scratch(len(training), len(chosen))
+    mapped = context.scratch(len(training), len(chosen))
     kernel_map, mapped[chosen] = KernelMap.fit(
         features, training.images[complete], training.images[chosen], settings.sharpness, multiply
     )
-    bench.progress.advance(len(chosen))
+    context.progress.advance(len(chosen))
     for rows in in_blocks(np.setdiff1d(np.arange(len(training)), chosen)):
         mapped[rows] = kernel_map(features.take(training.images[rows]), multiply)
-        bench.progress.advance(len(rows))
+        context.progress.advance(len(rows))
 
-    problem = LinearRidge(mapped, training, multiply, bench.progress)
+    problem = LinearRidge(mapped, training, multiply, context.progress)
     penalty = settings.ridge or problem.best_penalty(batches)
-    bench.details["ridge"] = penalty
+    context.details["ridge"] = penalty
     problem.solve(penalty)
     problem.disregard_unsure()
-    estimates = bench.scratch(len(training), training.truth.present.shape[1])
+    estimates = context.scratch(len(training), training.truth.present.shape[1])
     for rows in batches:
         estimates[rows] = problem.left_out(rows)
-        bench.progress.advance(len(rows))
+        context.progress.advance(len(rows))
 
     calibration = Calibration.fit_and_apply(estimates, training)
     coefficients = kernel_map.unmix @ problem.weights_with_single_decisions()

@@ -8,14 +8,14 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from ccd.models.context import Workbench
-from ccd.models.costs import seconds_an_image
+from ccd.models.context import ModelContext
+from ccd.models.costs import seconds_per_image
 from ccd.models.extractors.pixels import WHOLE_VIEW, Pixels, square_crops
 from ccd.models.networks.building import cross_entropy, precision, prepare, should_compile
 from ccd.models.networks.encoders import CODE_WIDTH, Encoder, convolution, residual_block, signed
-from ccd.models.networks.fitting import Course, fit, train_step
+from ccd.models.networks.fitting import Trainer, fit, train_step
 from ccd.models.recipe import AutoencoderSettings
-from ccd.models.training_data import Lesson
+from ccd.models.training_data import TrainingData
 
 _SHOWN = 8
 
@@ -84,7 +84,12 @@ def _adversarial_steps(settings: AutoencoderSettings, encoder: Encoder) -> tuple
 
 
 def train_autoencoder(
-    settings: AutoencoderSettings, encoder: Encoder, pixels: Pixels, lesson: Lesson, bench: Workbench, checkpoint: Path
+    settings: AutoencoderSettings,
+    encoder: Encoder,
+    pixels: Pixels,
+    training_data: TrainingData,
+    context: ModelContext,
+    checkpoint: Path,
 ) -> list[np.ndarray]:
     """The encoder's weights. Labels play no part."""
     title = "adversarial auto-encoder" if settings.adversarial else "auto-encoder"
@@ -100,10 +105,10 @@ def train_autoencoder(
         adversaries, adversarial_step = _adversarial_steps(settings, encoder) if settings.adversarial else ([], None)
     preview = keras.Model(inputs, ops.concatenate([picture, (rebuilt + 1) * 127.5], axis=1))
     preview.compile(jit_compile=should_compile(gains_on_cpu=False))
-    shown = pixels.take((lesson.judged if len(lesson.judged) else lesson.pictures)[:_SHOWN])[0]
+    shown = pixels.take((training_data.judged if len(training_data.judged) else training_data.pictures)[:_SHOWN])[0]
 
     def make_batch(rows: np.ndarray, random: np.random.Generator) -> Batch:
-        squares, aspects = pixels.take(lesson.pictures[rows])
+        squares, aspects = pixels.take(training_data.pictures[rows])
         return [squares, square_crops(aspects, random)], sample_prior(len(rows), random)
 
     def step(batch: Batch) -> float:
@@ -113,8 +118,10 @@ def train_autoencoder(
 
     def show_reconstructions() -> None:
         pairs = preview.predict_on_batch([shown, np.tile(WHOLE_VIEW, (len(shown), 1))])
-        bench.report_picture(np.hstack(list(np.clip(pairs, 0, 255).astype(np.uint8))))
+        context.report_picture(np.hstack(list(np.clip(pairs, 0, 255).astype(np.uint8))))
 
-    models, cost = [model, *adversaries], seconds_an_image(settings)[0]
-    course = Course(title, len(lesson.pictures), models, encoder.model, make_batch, step, show_reconstructions, cost)
-    return fit(course, settings, bench, checkpoint)
+    models, cost = [model, *adversaries], seconds_per_image(settings)[0]
+    trainer = Trainer(
+        title, len(training_data.pictures), models, encoder.model, make_batch, step, show_reconstructions, cost
+    )
+    return fit(trainer, settings, context, checkpoint)

@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from ccd.models.networks import DEVICE
-from ccd.models.recipe import Descent
+from ccd.models.recipe import OptimizerConfig
 
 BACKEND = keras.backend.backend()
 
@@ -34,7 +34,7 @@ def should_compile(gains_on_cpu: bool) -> bool:
     return BACKEND == "jax" or (BACKEND == "tensorflow" and (DEVICE.is_gpu or gains_on_cpu))
 
 
-def prepare(model: Any, settings: Descent, loss: Callable[[Any, Any], Any], gains_on_cpu: bool) -> Any:
+def prepare(model: Any, settings: OptimizerConfig, loss: Callable[[Any, Any], Any], gains_on_cpu: bool) -> Any:
     if settings.optimiser == "sgd":
         optimiser = keras.optimizers.SGD(settings.rate, momentum=settings.momentum)
     else:

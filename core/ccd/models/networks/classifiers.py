@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ccd.base.blocks import in_blocks
-from ccd.models.context import Workbench
-from ccd.models.costs import seconds_an_image
+from ccd.models.context import ModelContext
+from ccd.models.costs import seconds_per_image
 from ccd.models.extractors.pixels import Pixels, jittered_views, square_crops
 from ccd.models.networks.building import cross_entropy, output_layer, precision, prepare
 from ccd.models.networks.encoders import Encoder, whole_image_runner
-from ccd.models.networks.fitting import Course, fit, train_step
+from ccd.models.networks.fitting import Trainer, fit, train_step
 from ccd.models.recipe import Classifier, FinetuneSettings
-from ccd.models.training_data import Lesson
+from ccd.models.training_data import TrainingData
 
 _DROPOUT, _FINETUNE_DROPOUT = 0.5, 0.1
 # A pretrained backbone needs a small rate and a new output layer a large one. Under Adam, magnifying the layer's
@@ -24,13 +24,18 @@ _FINETUNE_OUTPUT_RATE = 1e-3
 
 
 def train_classifier(
-    settings: Classifier, encoder: Encoder, pixels: Pixels, lesson: Lesson, bench: Workbench, checkpoint: Path
+    settings: Classifier,
+    encoder: Encoder,
+    pixels: Pixels,
+    training_data: TrainingData,
+    context: ModelContext,
+    checkpoint: Path,
 ) -> list[np.ndarray]:
     """The encoder's weights, then the output layer's kernel and bias."""
     finetuning = isinstance(settings, FinetuneSettings)
     gain = max(1, _FINETUNE_OUTPUT_RATE / settings.rate) if finetuning else 1
     choose_views = jittered_views if finetuning else square_crops
-    training = lesson.training
+    training = training_data.training
 
     dropout = keras.layers.Dropout(_FINETUNE_DROPOUT if finetuning else _DROPOUT)
     picture = keras.Input(encoder.model.input_shape[1:])
@@ -39,18 +44,20 @@ def train_classifier(
     inputs, viewed = encoder.viewed_inputs()
     with precision(settings.precision == "auto"):  # under float16, this makes Keras scale the loss
         model = prepare(keras.Model(inputs, classifier(viewed)), settings, cross_entropy, gains_on_cpu=False)
-    run = whole_image_runner(encoder, classifier, bench)
+    run = whole_image_runner(encoder, classifier, context)
 
     def make_batch(rows: np.ndarray, random: np.random.Generator) -> tuple[Any, np.ndarray]:
         squares, aspects = pixels.take(training.images[rows])
         return [squares, choose_views(aspects, random)], training.targets(rows)
 
     def judge() -> float | None:
-        if not len(lesson.judged):
+        if not len(training_data.judged):
             return None
-        return lesson.f1(expit(np.concatenate([run(pixels.take(block)[0]) for block in in_blocks(lesson.judged, 256)])))
+        return training_data.f1(
+            expit(np.concatenate([run(pixels.take(block)[0]) for block in in_blocks(training_data.judged, 256)]))
+        )
 
-    course = Course(
+    trainer = Trainer(
         "network",
         len(training),
         [model],
@@ -58,7 +65,7 @@ def train_classifier(
         make_batch,
         lambda batch: train_step(model, *batch),
         judge,
-        seconds_an_image(settings)[0],
+        seconds_per_image(settings)[0],
     )
-    *weights, kernel, bias = fit(course, settings, bench, checkpoint)
+    *weights, kernel, bias = fit(trainer, settings, context, checkpoint)
     return [*weights, kernel * np.float32(gain), bias]

@@ -6,22 +6,25 @@ import keras
 import numpy as np
 from scipy.special import expit, logit
 
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.models.networks.building import cross_entropy, output_layer, prepare, squared_hinge
-from ccd.models.networks.fitting import Course, fit, train_step
+from ccd.models.networks.fitting import Trainer, fit, train_step
 from ccd.models.recipe import DenseSettings
-from ccd.models.training_data import Lesson
+from ccd.models.training_data import TrainingData
 
 _PUBLISHED_THRESHOLDS = (0.075, 0.1, 0.125, 0.15)
 
 
 def fit_layers(
-    settings: DenseSettings, vectors: Callable[[np.ndarray], np.ndarray], lesson: Lesson, bench: Workbench
+    settings: DenseSettings,
+    vectors: Callable[[np.ndarray], np.ndarray],
+    training_data: TrainingData,
+    context: ModelContext,
 ) -> list[np.ndarray]:
     """A kernel and a bias for each layer. `vectors` gives the inputs for some images."""
-    keras.utils.set_random_seed(bench.seed)
-    training, is_svm = lesson.training, settings.kind == "svm"
-    judged = vectors(lesson.judged)
+    keras.utils.set_random_seed(context.seed)
+    training, is_svm = training_data.training, settings.kind == "svm"
+    judged = vectors(training_data.judged)
     x = inputs = keras.Input(judged.shape[1:])
     if settings.hidden:
         decay = keras.regularizers.L2(settings.l2 / 2) if settings.l2 else None
@@ -40,7 +43,7 @@ def fit_layers(
         if not len(judged):
             return None
         outputs = model.predict_on_batch(judged)
-        return lesson.f1((outputs + 1) / 2 if is_svm else expit(outputs), thresholds)
+        return training_data.f1((outputs + 1) / 2 if is_svm else expit(outputs), thresholds)
 
-    course = Course("head", len(training), [model], model, make_batch, lambda batch: train_step(model, *batch), judge)
-    return fit(course, settings, bench)
+    trainer = Trainer("head", len(training), [model], model, make_batch, lambda batch: train_step(model, *batch), judge)
+    return fit(trainer, settings, context)

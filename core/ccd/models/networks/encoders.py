@@ -9,7 +9,7 @@ import numpy as np
 from keras import layers, ops
 
 from ccd.models import recipe
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.models.extractors.pixels import WHOLE_VIEW, cached_side
 from ccd.models.inference import BatchRunner
 from ccd.models.networks import DEVICE
@@ -64,12 +64,12 @@ class View(layers.Layer):
         return upper + (lower - upper) * (position - ops.floor(position))[:, :, None, None]
 
 
-def whole_image_runner(encoder: Encoder, model: Any, bench: Workbench) -> BatchRunner:
+def whole_image_runner(encoder: Encoder, model: Any, context: ModelContext) -> BatchRunner:
     """Runs a model that takes pictures on cached pixels. Networks train on crops, and are applied to whole images."""
     pixels = encoder.viewed_inputs()[0][0]
     whole = keras.Model(pixels, model(View(encoder.size)(pixels)))
     whole.compile(jit_compile=should_compile(gains_on_cpu=False))
-    return BatchRunner(whole, 128 if DEVICE.is_gpu else 32, bench.progress)
+    return BatchRunner(whole, 128 if DEVICE.is_gpu else 32, context.progress)
 
 
 def build_encoder(settings: recipe.Trained, backbone: Weights | None, seed: int, pretrained: bool) -> Encoder:

@@ -14,16 +14,16 @@ from ccd.base.errors import DAMAGED_ZIP, UserError
 from ccd.base.files import staged_file
 from ccd.base.parallel import map_ahead
 from ccd.base.progress import Epoch
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.models.inference import smaller_batch
-from ccd.models.recipe import Descent
+from ccd.models.recipe import OptimizerConfig
 
 _WARM_UP_SHARE = 0.05
 _BATCHES_AHEAD = 4
 
 
 @dataclass(frozen=True)
-class Course:
+class Trainer:
     title: str
     examples: int
     models: Sequence[Any]
@@ -40,7 +40,7 @@ class Course:
 
 
 @dataclass
-class _Standing:
+class _Checkpoint:
     """`variables` is empty once training has run its course."""
 
     batch_size: int
@@ -60,7 +60,7 @@ class _Standing:
             np.savez(file, notes, *self.best, *self.variables)
 
     @classmethod
-    def load(cls, path: Path) -> "_Standing | None":
+    def load(cls, path: Path) -> "_Checkpoint | None":
         try:
             with path.open("rb") as file, np.load(file) as stored:
                 notes, *arrays = stored.values()
@@ -74,81 +74,85 @@ def train_step(model: Any, inputs: Any, targets: Any) -> float:
     return float(model.train_on_batch(inputs, targets))
 
 
-def fit(course: Course, settings: Descent, bench: Workbench, checkpoint: Path | None = None) -> list[np.ndarray]:
+def fit(
+    trainer: Trainer, settings: OptimizerConfig, context: ModelContext, checkpoint: Path | None = None
+) -> list[np.ndarray]:
     """The best epoch's weights. A run that is resumed ends with the same ones as a run that never broke off."""
     assert settings.epochs is not None
     # Unlike `weights`, these include the state of dropout's random numbers.
-    every = (v for model in course.models for v in (*model.variables, *model.optimizer.variables))
+    every = (v for model in trainer.models for v in (*model.variables, *model.optimizer.variables))
     variables = list({id(variable): variable for variable in every}.values())
 
     def snapshot() -> list[np.ndarray]:
         return [np.array(keras.ops.convert_to_numpy(variable)) for variable in variables]
 
     def restore() -> None:
-        for variable, value in zip(variables, standing.variables, strict=True):
+        for variable, value in zip(variables, state.variables, strict=True):
             variable.assign(value)
 
-    if stored := checkpoint and _Standing.load(checkpoint):
-        standing = stored
-        what = "Resuming" if standing.variables else "Reusing"
-        bench.progress.notice(f"{what} the {course.title} as it was after epoch {len(standing.epochs)}.")
-        for epoch in standing.epochs:
-            bench.report_epoch(epoch)
-        if standing.variables:
+    if stored := checkpoint and _Checkpoint.load(checkpoint):
+        state = stored
+        what = "Resuming" if state.variables else "Reusing"
+        context.progress.notice(f"{what} the {trainer.title} as it was after epoch {len(state.epochs)}.")
+        for epoch in state.epochs:
+            context.report_epoch(epoch)
+        if state.variables:
             restore()
     else:
-        standing = _Standing(min(settings.batch_size, course.examples), variables=snapshot())
+        state = _Checkpoint(min(settings.batch_size, trainer.examples), variables=snapshot())
 
-    bench.progress.stop_requested.clear()
-    bench.progress.begin(
-        f"Training the {course.title}", (settings.epochs - len(standing.epochs)) * course.examples, True
+    context.progress.stop_requested.clear()
+    context.progress.begin(
+        f"Training the {trainer.title}", (settings.epochs - len(state.epochs)) * trainer.examples, True
     )
-    while standing.variables and not (standing.epochs and bench.progress.stop_requested.is_set()):
+    while state.variables and not (state.epochs and context.progress.stop_requested.is_set()):
         try:
-            loss, whole = _run_epoch(course, settings, len(standing.epochs), standing.batch_size, bench)
+            loss, whole = _run_epoch(trainer, settings, len(state.epochs), state.batch_size, context)
         except Exception as error:
-            standing.batch_size = smaller_batch(error, standing.batch_size, bench.progress)
+            state.batch_size = smaller_batch(error, state.batch_size, context.progress)
             restore()
             continue
         if not math.isfinite(loss):
-            raise UserError(f"The {course.title} diverged in epoch {len(standing.epochs) + 1}. Set a lower rate.")
-        standing.epochs.append(Epoch(course.title, len(standing.epochs) + 1, settings.epochs, loss, course.judge()))
-        if standing.epochs_since_best == 0:
-            standing.best = [np.array(weight) for weight in course.kept.get_weights()]
-        ended = len(standing.epochs) == settings.epochs or standing.epochs_since_best == settings.patience
-        standing.variables = [] if ended else snapshot()
+            raise UserError(f"The {trainer.title} diverged in epoch {len(state.epochs) + 1}. Set a lower rate.")
+        state.epochs.append(Epoch(trainer.title, len(state.epochs) + 1, settings.epochs, loss, trainer.judge()))
+        if state.epochs_since_best == 0:
+            state.best = [np.array(weight) for weight in trainer.kept.get_weights()]
+        ended = len(state.epochs) == settings.epochs or state.epochs_since_best == settings.patience
+        state.variables = [] if ended else snapshot()
         if checkpoint and whole:
-            standing.save(checkpoint)
-        bench.report_epoch(standing.epochs[-1])
-    if bench.progress.stop_requested.is_set():
-        bench.progress.notice(f"Stopped the {course.title} in epoch {len(standing.epochs)}, and kept its best epoch.")
-    return standing.best
+            state.save(checkpoint)
+        context.report_epoch(state.epochs[-1])
+    if context.progress.stop_requested.is_set():
+        context.progress.notice(f"Stopped the {trainer.title} in epoch {len(state.epochs)}, and kept its best epoch.")
+    return state.best
 
 
-def learning_rate(settings: Descent, step: int, steps: int) -> float:
+def learning_rate(settings: OptimizerConfig, step: int, steps: int) -> float:
     rate = settings.rate / (1 + settings.decay * step)
     if settings.schedule == "flat":
         return rate
     return rate * min((step + 1) / (_WARM_UP_SHARE * steps), (1 + math.cos(math.pi * step / steps)) / 2)
 
 
-def _run_epoch(course: Course, settings: Descent, epoch: int, batch_size: int, bench: Workbench) -> tuple[float, bool]:
+def _run_epoch(
+    trainer: Trainer, settings: OptimizerConfig, epoch: int, batch_size: int, context: ModelContext
+) -> tuple[float, bool]:
     """The mean loss, and whether the epoch ran to its end."""
-    steps = -(-course.examples // batch_size)
+    steps = -(-trainer.examples // batch_size)
     # The last batch is filled up from the first, because each new size would be compiled anew.
-    order = np.resize(np.random.default_rng([bench.seed, epoch]).permutation(course.examples), (steps, batch_size))
+    order = np.resize(np.random.default_rng([context.seed, epoch]).permutation(trainer.examples), (steps, batch_size))
 
     def prepare(step: int) -> Any:
-        return course.prepare(order[step], np.random.default_rng([bench.seed, epoch, step + 1]))
+        return trainer.prepare(order[step], np.random.default_rng([context.seed, epoch, step + 1]))
 
     losses = []
     for step, batch in enumerate(map_ahead(prepare, range(steps), _BATCHES_AHEAD)):
         rate = learning_rate(settings, epoch * steps + step, (settings.epochs or 1) * steps)
-        for model in course.models:
+        for model in trainer.models:
             getattr(model.optimizer, "inner_optimizer", model.optimizer).learning_rate = rate
-        with bench.timing(batch_size * course.reference_seconds):
-            losses.append(course.step(batch))
-        bench.progress.advance(min(batch_size, course.examples - step * batch_size))
-        if bench.progress.stop_requested.is_set():
+        with context.timing(batch_size * trainer.reference_seconds):
+            losses.append(trainer.step(batch))
+        context.progress.advance(min(batch_size, trainer.examples - step * batch_size))
+        if context.progress.stop_requested.is_set():
             break
     return float(np.mean(losses)), len(losses) == steps

@@ -7,7 +7,7 @@ import numpy as np
 from ccd.analysis.tuning.overall import best_level
 from ccd.base.blocks import in_blocks
 from ccd.base.progress import Progress
-from ccd.domain.evaluation_set import Judged
+from ccd.domain.evaluation_set import EvaluationSet
 from ccd.domain.labels import Truth
 from ccd.domain.runs import LIVE_RUN, Run, RunRecord
 from ccd.domain.scores import Scores
@@ -15,7 +15,7 @@ from ccd.domain.threshold_evaluator import f1_by_level
 from ccd.domain.thresholds import Thresholds
 from ccd.models.heads.calibration import Calibration
 from ccd.models.heads.linear_ridge import LinearRidge
-from ccd.models.training_data import Examples
+from ccd.models.training_data import Dataset
 from ccd.storage.cache import CachedRows
 
 FEWEST_IMAGES = 4
@@ -46,11 +46,11 @@ def learn(
     )
     wanted = wanted[: min(_MOST_CONCEPTS, _MOST_CELLS // len(is_training))]
     concepts = np.sort(wanted[positives[wanted] > 0])
-    examples = Examples(images, truth.of(images).of_concepts(concepts), groups[images])
-    problem = LinearRidge(vectors.take(images), examples, np.matmul, Progress())
+    dataset = Dataset(images, truth.of(images).of_concepts(concepts), groups[images])
+    problem = LinearRidge(vectors.take(images), dataset, np.matmul, Progress())
     problem.solve(_PENALTY)
     run = (
-        _scored(problem, examples, vectors, concepts, truth) if len(images) >= FEWEST_IMAGES and len(concepts) else None
+        _scored(problem, dataset, vectors, concepts, truth) if len(images) >= FEWEST_IMAGES and len(concepts) else None
     )
 
     candidates = np.flatnonzero(is_training & ~truth.complete)
@@ -60,23 +60,23 @@ def learn(
     return Learnt(run, candidates[_most_informative(problem.whiten(vectors.take(candidates)), doubt)])
 
 
-def _scored(problem: LinearRidge, examples: Examples, vectors: CachedRows, concepts: np.ndarray, truth: Truth) -> Run:
+def _scored(problem: LinearRidge, dataset: Dataset, vectors: CachedRows, concepts: np.ndarray, truth: Truth) -> Run:
     problem.disregard_unsure()
-    shuffled = np.random.default_rng(0).permutation(examples.groups[examples.truth.complete])
-    rows = np.flatnonzero(np.isin(examples.groups, shuffled[:_MOST_LEFT_OUT]) & examples.truth.complete)
-    rows = rows[np.argsort(examples.groups[rows], kind="stable")][: 4 * _MOST_LEFT_OUT]
+    shuffled = np.random.default_rng(0).permutation(dataset.groups[dataset.truth.complete])
+    rows = np.flatnonzero(np.isin(dataset.groups, shuffled[:_MOST_LEFT_OUT]) & dataset.truth.complete)
+    rows = rows[np.argsort(dataset.groups[rows], kind="stable")][: 4 * _MOST_LEFT_OUT]
     left_out = problem.left_out(rows)
     # A few images say less about the scale of scores than the neutral curve does.
     count = len(rows) if len(rows) >= _FEWEST_TO_TUNE else 0
-    calibration = Calibration.fit([(left_out[:count], *examples.truth.dense(rows[:count]))], examples.frequencies)
+    calibration = Calibration.fit([(left_out[:count], *dataset.truth.dense(rows[:count]))], dataset.frequencies)
     level = _UNTUNED_LEVEL
     if count:
         order = np.argsort(rows)
-        unseen = Scores(calibration(left_out[order]), examples.images[rows[order]], concepts)
-        level = best_level(f1_by_level(Judged.of(unseen, truth, unseen.images)))
+        unseen = Scores(calibration(left_out[order]), dataset.images[rows[order]], concepts)
+        level = best_level(f1_by_level(EvaluationSet.of(unseen, truth, unseen.images)))
     weights, images = problem.weights_with_single_decisions().astype(np.float32), vectors.images
     values = np.concatenate([calibration(vectors.take(block) @ weights) for block in in_blocks(images)])
-    record = RunRecord(LIVE_RUN, LIVE_RUN, {}, "", 0, "CPU", None, len(examples), False, {}, [])
+    record = RunRecord(LIVE_RUN, LIVE_RUN, {}, "", 0, "CPU", None, len(dataset), False, {}, [])
     return Run(record, Scores(values, images, concepts), Thresholds(level))
 
 

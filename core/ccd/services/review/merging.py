@@ -68,7 +68,7 @@ class Merged:
 
 def _read_log(project: Project) -> _Log:
     execute, fields = project.database.execute, [name for name in _Edit.model_fields if name != "decisions"]
-    with project.one_moment():
+    with project.snapshot():
         edits: dict[int, dict[str, Any]] = {
             number: dict(zip(fields, values, strict=True), decisions=[])
             for number, *values in execute(f"SELECT id, {', '.join(fields)} FROM edits")

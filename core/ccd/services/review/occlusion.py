@@ -13,7 +13,7 @@ from scipy.special import logit
 from ccd.base.errors import UserError
 from ccd.base.progress import Progress
 from ccd.imaging.loading import UnreadableImage, file_digest, load_image
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.models.detector import load_detector
 from ccd.storage.project import Project
 from ccd.storage.runs import DETECTOR_FOLDER
@@ -52,8 +52,8 @@ def heat_maps(
             if around.size:
                 covered[rows[y] : rows[y + 2], columns[x] : columns[x + 2]] = np.median(around, axis=(0, 1))
             Image.fromarray(covered).save(scratch / file)
-        bench = Workbench(scratch, names, [file_digest(scratch / file) for file in names], scratch, progress, 0)
-        log_odds = logit(np.clip(detector.read(bench).score(np.arange(len(names))), 1e-6, 1 - 1e-6))
+        context = ModelContext(scratch, names, [file_digest(scratch / file) for file in names], scratch, progress, 0)
+        log_odds = logit(np.clip(detector.read(context).score(np.arange(len(names))), 1e-6, 1 - 1e-6))
 
     falls, covers = np.zeros((CELLS, CELLS, log_odds.shape[1])), np.zeros((CELLS, CELLS, 1))
     for (y, x), values in zip(corners, log_odds, strict=False):

@@ -6,11 +6,11 @@ from ccd.base.errors import UserError
 from ccd.base.text import counted
 from ccd.domain.splits import Split
 from ccd.models.recipe import Recipe
-from ccd.models.training_data import Examples, Lesson
+from ccd.models.training_data import Dataset, TrainingData
 from ccd.storage.project import Project
 
 
-def training_data_of(project: Project, recipe: Recipe, usable: np.ndarray) -> Lesson:
+def training_data_of(project: Project, recipe: Recipe, usable: np.ndarray) -> TrainingData:
     truth, groups = project.truth(), project.groups()
     for_training = usable & project.images.in_split(Split.TRAIN)
     if (count := (for_training & truth.complete).sum()) < 2:
@@ -24,10 +24,10 @@ def training_data_of(project: Project, recipe: Recipe, usable: np.ndarray) -> Le
     if not len(concepts):
         raise UserError(f"No concept is on {counted(recipe.min_positives, 'training image')} yet. Label more.")
 
-    def examples(mask: np.ndarray) -> Examples:
+    def examples(mask: np.ndarray) -> Dataset:
         images = np.flatnonzero(mask)
-        return Examples(images, truth.of(images).of_concepts(concepts), groups[images])
+        return Dataset(images, truth.of(images).of_concepts(concepts), groups[images])
 
     validation = examples(usable & project.images.in_split(Split.VALID) & truth.complete)
     training = examples(for_training & truth.says_anything())
-    return Lesson(training, validation, np.flatnonzero(for_training), concepts, truth)
+    return TrainingData(training, validation, np.flatnonzero(for_training), concepts, truth)

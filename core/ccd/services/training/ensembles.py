@@ -10,10 +10,10 @@ from ccd.analysis.evaluation import shared_validation
 from ccd.base.blocks import in_blocks
 from ccd.base.errors import UserError
 from ccd.domain.runs import Run
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.models.detector import Ensemble, blend
 from ccd.models.recipe import EnsembleRecipe
-from ccd.services.training.making_runs import Product
+from ccd.services.training.making_runs import RunOutput
 from ccd.storage.project import Project
 from ccd.storage.runs import DETECTOR_FOLDER
 
@@ -21,7 +21,7 @@ from ccd.storage.runs import DETECTOR_FOLDER
 _LEAST_WEIGHT = 0.01
 
 
-def combine_runs(project: Project, recipe: EnsembleRecipe, bench: Workbench, folder: Path) -> Product:
+def combine_runs(project: Project, recipe: EnsembleRecipe, context: ModelContext, folder: Path) -> RunOutput:
     """It reads the members' stored scores, so nothing is trained or encoded again."""
     latest = {record.detector: record.run for record in project.runs.records() if record.detector != recipe.name}
     names = list(dict.fromkeys(recipe.runs.replace(",", " ").split() or latest.values()))
@@ -35,10 +35,10 @@ def combine_runs(project: Project, recipe: EnsembleRecipe, bench: Workbench, fol
     weights = _fitted_weights(project, runs) if recipe.weighting == "fitted" else np.ones(len(runs))
     kept = [(run, share) for run, share in zip(runs, weights / weights.sum(), strict=True) if share >= _LEAST_WEIGHT]
     runs, shares = [run for run, _ in kept], [float(share) for _, share in kept]
-    bench.details["members"] = {run.record.run: round(share, 3) for run, share in kept}
-    bench.progress.notice("Weights: " + ", ".join(f"{run.record.run} {share:.0%}" for run, share in kept) + ".")
+    context.details["members"] = {run.record.run: round(share, 3) for run, share in kept}
+    context.progress.notice("Weights: " + ", ".join(f"{run.record.run} {share:.0%}" for run, share in kept) + ".")
 
-    bench.details["keeps_image_features"] = any(run.record.details.get("keeps_image_features") for run in runs)
+    context.details["keeps_image_features"] = any(run.record.details.get("keeps_image_features") for run in runs)
 
     concepts = reduce(np.union1d, [run.scores.concepts for run in runs])
     columns = [np.searchsorted(concepts, run.scores.concepts) for run in runs]
@@ -52,7 +52,7 @@ def combine_runs(project: Project, recipe: EnsembleRecipe, bench: Workbench, fol
     out_of_fold = all(run.record.out_of_fold for run in runs)
     training_images = max(run.record.training_images for run in runs)
     learnt = reduce(np.union1d, [run.scores.learnt for run in runs])
-    return Product(recipe.model_dump(), images, concepts, score, out_of_fold, training_images, learnt=learnt)
+    return RunOutput(recipe.model_dump(), images, concepts, score, out_of_fold, training_images, learnt=learnt)
 
 
 def _fitted_weights(project: Project, runs: list[Run]) -> np.ndarray:

@@ -16,13 +16,13 @@ from ccd.analysis.tuning.overall import CHOICES
 from ccd.base.blocks import in_blocks
 from ccd.base.progress import Progress
 from ccd.base.text import counted
-from ccd.domain.evaluation_set import Judged, judging_images
+from ccd.domain.evaluation_set import EvaluationSet, evaluation_images
 from ccd.domain.labels import Truth
 from ccd.domain.runs import RunRecord
 from ccd.domain.scores import Scores
 from ccd.domain.threshold_evaluator import f1_by_level
 from ccd.domain.thresholds import Thresholds, carry_over, level_of
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.services.features import context_of
 from ccd.storage.project import Project
 from ccd.storage.runs import FREQUENCIES, IN_USE, LEARNT, RECONSTRUCTIONS, open_run, write_record, write_scores
@@ -32,7 +32,7 @@ _THRESHOLD_WITHOUT_LABELS = 0.5
 
 
 @dataclass(frozen=True)
-class Product:
+class RunOutput:
     """`score` gives images × `concepts` for any of `images`. The concepts are the project's ids, in any order."""
 
     recipe: dict[str, Any]
@@ -47,37 +47,37 @@ class Product:
 
 
 def make_run(
-    project: Project, name: str, seed: int, progress: Progress, produce: Callable[[Workbench, Path], Product]
+    project: Project, name: str, seed: int, progress: Progress, produce: Callable[[ModelContext, Path], RunOutput]
 ) -> RunRecord:
     """`produce` may write to the run's folder. The run appears whole or not at all, and becomes the current one."""
     started = time.monotonic()
     with project.runs.stage(name) as (run, folder):
         project.runs.adopt_unlisted(len(project.images), len(project.concepts))
-        bench = context_of(project, progress, seed)
+        context = context_of(project, progress, seed)
         if moved := project.top_up_validation():
             progress.notice(f"Held out {counted(moved, 'image')} for validation.")
-        product = produce(bench, folder)
-        scores = _write_scores(product, folder, progress)
-        if bench.picture:
-            (folder / RECONSTRUCTIONS).write_bytes(bench.picture)
+        output = produce(context, folder)
+        scores = _write_scores(output, folder, progress)
+        if context.picture:
+            (folder / RECONSTRUCTIONS).write_bytes(context.picture)
 
         progress.begin("Tuning the threshold")
         truth = project.truth()
-        thresholds = product.thresholds or _first_thresholds(project, product, scores, truth, progress)
+        thresholds = output.thresholds or _first_thresholds(project, output, scores, truth, progress)
         del scores  # Windows cannot rename a folder while a file in it is mapped
 
         record = RunRecord(
             run=run,
             detector=name,
-            recipe=product.recipe,
+            recipe=output.recipe,
             finished_at=datetime.now(UTC).isoformat(),
             seconds=round(time.monotonic() - started, 2),
-            device=bench.device,
+            device=context.device,
             f1=None,
-            training_images=product.training_images,
-            out_of_fold=product.out_of_fold,
-            details={"modelled_concepts": len(product.concepts), **bench.details, "versions": _versions()},
-            epochs=[asdict(epoch) for epoch in bench.epochs],
+            training_images=output.training_images,
+            out_of_fold=output.out_of_fold,
+            details={"modelled_concepts": len(output.concepts), **context.details, "versions": _versions()},
+            epochs=[asdict(epoch) for epoch in context.epochs],
         )
         record = replace(record, f1=validation_f1(project, open_run(folder, record, thresholds)))
         write_record(folder, record, thresholds)
@@ -86,20 +86,20 @@ def make_run(
 
 
 def _first_thresholds(
-    project: Project, product: Product, scores: Scores, truth: Truth, progress: Progress
+    project: Project, output: RunOutput, scores: Scores, truth: Truth, progress: Progress
 ) -> Thresholds:
-    rule, splits = product.recipe["threshold"], project.images.splits
-    images = judging_images(scores, truth, splits, with_training=product.out_of_fold and rule == "best")
+    rule, splits = output.recipe["threshold"], project.images.splits
+    images = evaluation_images(scores, truth, splits, with_training=output.out_of_fold and rule == "best")
     if not len(images):  # scores of images that a detector has learnt are too good, but better than nothing
-        images = judging_images(scores, truth, splits, with_training=True)
+        images = evaluation_images(scores, truth, splits, with_training=True)
     if isinstance(rule, str) and len(images):
-        overall = CHOICES[rule](f1_by_level(Judged.of(scores, truth, images)))
+        overall = CHOICES[rule](f1_by_level(EvaluationSet.of(scores, truth, images)))
     else:
         overall = level_of(_THRESHOLD_WITHOUT_LABELS if isinstance(rule, str) else rule)
 
     records = project.runs.records()
-    alike = [record.run for record in records if _scale_of(record.recipe) == _scale_of(product.recipe)]
-    is_retrained = bool(alike) and "features" in product.recipe
+    alike = [record.run for record in records if _scale_of(record.recipe) == _scale_of(output.recipe)]
+    is_retrained = bool(alike) and "features" in output.recipe
     source = alike[-1] if is_retrained and project.runs.current not in alike else project.runs.current
     if source is None:
         return Thresholds(overall)
@@ -116,22 +116,22 @@ def _scale_of(settings: Any) -> Any:
     return list(map(_scale_of, settings)) if isinstance(settings, list) else settings
 
 
-def _write_scores(product: Product, folder: Path, progress: Progress) -> Scores:
-    order = np.argsort(product.concepts)
-    if product.frequencies is not None:
-        np.save(folder / FREQUENCIES, product.frequencies[order])
+def _write_scores(output: RunOutput, folder: Path, progress: Progress) -> Scores:
+    order = np.argsort(output.concepts)
+    if output.frequencies is not None:
+        np.save(folder / FREQUENCIES, output.frequencies[order])
 
     def blocks() -> Iterator[np.ndarray]:
-        progress.begin("Scoring images", len(product.images))
-        for images in in_blocks(product.images):
-            yield product.score(images)[:, order]
+        progress.begin("Scoring images", len(output.images))
+        for images in in_blocks(output.images):
+            yield output.score(images)[:, order]
             progress.advance(len(images))
 
-    scores = write_scores(folder, product.images, product.concepts[order], blocks())
-    if product.learnt is None:
+    scores = write_scores(folder, output.images, output.concepts[order], blocks())
+    if output.learnt is None:
         return scores
-    np.save(folder / LEARNT, product.learnt)
-    return replace(scores, learnt=product.learnt)
+    np.save(folder / LEARNT, output.learnt)
+    return replace(scores, learnt=output.learnt)
 
 
 def _versions() -> dict[str, str]:

@@ -10,9 +10,9 @@ import numpy as np
 from ccd.base.progress import Progress
 from ccd.base.text import counted
 from ccd.domain.runs import RunRecord
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.models.detector import load_detector
-from ccd.services.training.making_runs import Product, make_run
+from ccd.services.training.making_runs import RunOutput, make_run
 from ccd.storage.project import Project
 from ccd.storage.runs import DETECTOR_FOLDER
 
@@ -39,23 +39,23 @@ def score_new_images(project: Project, progress: Progress) -> RunRecord | None:
         )
         return None
 
-    def produce(bench: Workbench, staging: Path) -> Product:
-        bench.digests = [digest if new else None for digest, new in zip(bench.digests, is_new, strict=True)]
-        reading, order = detector.read(bench), np.argsort(project.add_concepts(detector.concepts))
+    def produce(context: ModelContext, staging: Path) -> RunOutput:
+        context.digests = [digest if new else None for digest, new in zip(context.digests, is_new, strict=True)]
+        predictions, order = detector.read(context), np.argsort(project.add_concepts(detector.concepts))
         shutil.copytree(folder, staging / DETECTOR_FOLDER)
-        bench.details = record.details | {"continues": record.run}
-        fresh = reading.features.images
+        context.details = record.details | {"continues": record.run}
+        fresh = predictions.features.images
 
         def score(images: np.ndarray) -> np.ndarray:
             values, new = np.empty((len(images), len(order)), np.float32), np.isin(images, fresh)
             values[~new] = run.scores.rows(images[~new])
             if new.any():
-                values[new] = reading.score(images[new])[:, order]
+                values[new] = predictions.score(images[new])[:, order]
             return values
 
         images, facts = np.union1d(run.scores.images, fresh), (record.out_of_fold, record.training_images)
-        product = Product(record.recipe, images, run.scores.concepts, score, *facts, run.frequencies, run.thresholds)
-        return replace(product, learnt=run.scores.learnt)
+        output = RunOutput(record.recipe, images, run.scores.concepts, score, *facts, run.frequencies, run.thresholds)
+        return replace(output, learnt=run.scores.learnt)
 
     made = make_run(project, record.detector, 0, progress, produce)
     for name, thresholds in project.runs.threshold_sets(record.run).items():

@@ -16,11 +16,11 @@ from ccd.domain.concepts import Concept
 from ccd.domain.runs import RunRecord
 from ccd.domain.thresholds import FOLLOW, LEVELS, Rule, Thresholds
 from ccd.formats.matrices import read_scores
-from ccd.models.context import Workbench
+from ccd.models.context import ModelContext
 from ccd.models.detector import MANIFEST, Detector, Ensemble, load_detector
 from ccd.models.recipe import FinetuneSettings, ImportedSettings, parse_recipe
 from ccd.models.weights import CONFIG, PREPROCESSOR, TENSORS
-from ccd.services.training.making_runs import Product, make_run
+from ccd.services.training.making_runs import RunOutput, make_run
 from ccd.storage.project import Project
 from ccd.storage.runs import DETECTOR_FOLDER
 
@@ -46,11 +46,11 @@ def import_scores(project: Project, path: Path, progress: Progress) -> RunRecord
     matrix = read_scores(path)
     rows = matrix.rows_of(project.images.paths, project.image_index(), progress)
 
-    def produce(bench: Workbench, folder: Path) -> Product:
-        bench.device = "none (imported)"
+    def produce(context: ModelContext, folder: Path) -> RunOutput:
+        context.device = "none (imported)"
         concepts = project.add_concepts([Concept(code) for code in matrix.concepts])
         recipe = {"file": path.name, "threshold": "best"}
-        return Product(recipe, np.flatnonzero(rows >= 0), concepts, lambda images: matrix.values[rows[images]], False)
+        return RunOutput(recipe, np.flatnonzero(rows >= 0), concepts, lambda images: matrix.values[rows[images]], False)
 
     return make_run(project, "imported", 0, progress, produce)
 
@@ -123,7 +123,7 @@ def apply_run(project: Project, path: Path, progress: Progress) -> RunRecord:
     except (*DAMAGED_ZIP, LookupError, ValueError, TypeError) as error:
         raise UserError(f"{path} is not a saved CCD run, or is damaged. Save the run again.") from error
 
-    def produce(bench: Workbench, folder: Path) -> Product:
+    def produce(context: ModelContext, folder: Path) -> RunOutput:
         progress.begin("Unpacking the run")
         try:
             with zipfile.ZipFile(path) as archive:
@@ -131,15 +131,15 @@ def apply_run(project: Project, path: Path, progress: Progress) -> RunRecord:
         except DAMAGED_ZIP as error:
             raise UserError(f"{path} is damaged. Copy or save it again.") from error
         detector = load_detector(folder / DETECTOR_FOLDER, progress)
-        reading = detector.read(bench)
-        bench.details |= {"applied_from": path.name, "keeps_image_features": detector.keeps_image_features}
+        predictions = detector.read(context)
+        context.details |= {"applied_from": path.name, "keeps_image_features": detector.keeps_image_features}
         frequencies = detector.frequencies if isinstance(detector, Detector) else None
         concepts = project.add_concepts(detector.concepts)
         codes = (concept.code for concept in detector.concepts)
         rules = {at: header.rules.get(code, FOLLOW) for code, at in zip(codes, concepts.tolist(), strict=True)}
         thresholds = Thresholds(header.overall).with_rules(rules)
-        images = reading.features.images
-        return Product(recipe.model_dump(), images, concepts, reading.score, False, 0, frequencies, thresholds)
+        images = predictions.features.images
+        return RunOutput(recipe.model_dump(), images, concepts, predictions.score, False, 0, frequencies, thresholds)
 
     return make_run(project, recipe.name, recipe.seed, progress, produce)
 
