@@ -1,0 +1,1 @@
+"""Results as sentences and tables of text, for the commands and the window alike."""
