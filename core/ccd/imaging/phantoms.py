@@ -1,7 +1,7 @@
-"""Synthetic pictures that look a little like radiology, for the demo and the tests. No patient is behind any."""
+"""Synthetic pictures that look a little like radiology, for the tests and the demo. No patient is behind any."""
 
 import csv
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from ccd.base.progress import Progress
 from ccd.domain.splits import Split
 
 SIDE = 256
-# Shaped like CUIs so that the demo can export a submission, but not UMLS codes.
+# Shaped like CUIs so that a submission can be exported, but not UMLS codes.
 CONCEPTS = {
     name: f"C99000{number:02d}"
     for number, name in enumerate(
@@ -28,20 +28,21 @@ CONCEPTS = {
 _Y, _X = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j].astype(np.float32)
 
 
-class _Canvas:
-    """Coordinates run from −1 to 1, under a small random shift, turn and zoom."""
+class Canvas:
+    """Coordinates run from −1 to 1, under a small random shift, turn and zoom. A `healthy` body gets no findings."""
 
-    def __init__(self, random: np.random.Generator, modality: str) -> None:
-        self.random = random
-        self.findings = [modality]
+    def __init__(self, random: np.random.Generator, healthy: bool = False) -> None:
+        self.random, self._healthy = random, healthy
+        self.concepts: list[str] = []
         self.values = np.zeros((SIDE, SIDE), np.float32)
         angle, zoom = random.normal(0, 0.05), random.uniform(0.92, 1.1)
         self.x = zoom * (_X * np.cos(angle) - _Y * np.sin(angle)) + random.normal(0, 0.03)
         self.y = zoom * (_X * np.sin(angle) + _Y * np.cos(angle)) + random.normal(0, 0.03)
 
     def has(self, finding: str, chance: float) -> bool:
-        if present := self.random.random() < chance:
-            self.findings.append(finding)
+        """Draws at random whether the finding is present, and adds it to `concepts` if so."""
+        if present := not self._healthy and self.random.random() < chance:
+            self.concepts.append(finding)
         return present
 
     def ellipse(self, x: float, y: float, width: float, height: float, blur: float = 0.02) -> np.ndarray:
@@ -52,12 +53,21 @@ class _Canvas:
         self.values += mask * (brightness - self.values)
 
     def texture(self, grain: float) -> np.ndarray:
+        """Returns smooth noise with deviation 1. `grain` is in pixels."""
         noise = gaussian_filter(self.random.standard_normal((SIDE, SIDE), np.float32), grain)
         return noise / noise.std()
 
+    def picture(self) -> Image.Image:
+        """Returns the canvas in 8 bits, with random exposure and noise."""
+        values = self.values * self.random.uniform(0.9, 1.1) + 0.012 * self.random.standard_normal(self.values.shape)
+        picture = Image.fromarray((np.clip(values, 0, 1) * 255).astype(np.uint8))
+        ImageDraw.Draw(picture).text((4, 2), "SYNTHETIC", fill=200)
+        return picture
 
-def _chest(random: np.random.Generator) -> _Canvas:
-    c = _Canvas(random, "Chest radiograph")
+
+def draw_chest(c: Canvas) -> None:
+    random = c.random
+    c.concepts.append("Chest radiograph")
     c.paint(c.ellipse(0, 0.25, 0.92, 1.2, 0.1), 0.62)
     ribs = 0.1 * np.maximum(0, np.sin(random.uniform(24, 30) * (c.y - 0.45 * (np.abs(c.x) - 0.3) ** 2)))
     lungs = np.maximum(*(c.ellipse(side * 0.38, 0.02, 0.3, 0.7, 0.06) for side in (-1, 1)))
@@ -76,11 +86,11 @@ def _chest(random: np.random.Generator) -> _Canvas:
     if c.has("Pacemaker", 0.25):
         c.paint(np.exp(-(((np.hypot(c.x - 0.42, c.y + 0.02) - 0.46) / 0.008) ** 2)) * (c.x < 0.42) * (c.y < 0.35), 1)
         c.paint(c.ellipse(0.52, -0.46, 0.13, 0.1, 0.01), 1)
-    return c
 
 
-def _head(random: np.random.Generator) -> _Canvas:
-    c = _Canvas(random, "Head CT")
+def draw_head(c: Canvas) -> None:
+    random = c.random
+    c.concepts.append("Head CT")
     width = random.uniform(0.66, 0.74)
     c.paint(c.ellipse(0, 0, width + 0.04, 0.9), 0.35)
     c.paint(c.ellipse(0, 0, width, 0.86), 0.97)
@@ -97,11 +107,11 @@ def _head(random: np.random.Generator) -> _Canvas:
         size = random.uniform(0.03, 0.16)
         bleed = c.ellipse(random.choice([-0.38, 0.38]), random.uniform(-0.4, 0.4), size, size * 1.3, 0.08)
         c.paint(brain * np.clip(bleed * (2 + 0.6 * c.texture(4)) - 0.4, 0, 1), 0.85)
-    return c
 
 
-def _ultrasound(random: np.random.Generator) -> _Canvas:
-    c = _Canvas(random, "Ultrasound")
+def draw_ultrasound(c: Canvas) -> None:
+    random = c.random
+    c.concepts.append("Ultrasound")
     depth, angle = np.hypot(c.x, c.y + 1.2), np.arctan2(c.x, c.y + 1.2)
     c.values += 0.55 - 0.1 * depth + 0.05 * c.texture(9) + 0.15 * np.sin(50 * depth) * (depth < 0.7)
     if c.has("Cyst", 0.4):
@@ -113,26 +123,21 @@ def _ultrasound(random: np.random.Generator) -> _Canvas:
         c.paint(0.85 * behind, 0.03)
         c.paint(c.ellipse(x, y, size * 1.2, size * 0.5), 1)
     c.values *= (1 + 0.25 * c.texture(0.9)) * ((np.abs(angle) < 0.5) & (depth > 0.4) & (depth < 2.05))
-    return c
-
-
-_BODIES: list[Callable[[np.random.Generator], _Canvas]] = [_chest, _head, _ultrasound]
 
 
 def draw_phantom(random: np.random.Generator) -> tuple[Image.Image, list[str]]:
-    """A picture, and the names of the concepts in it."""
-    canvas = _BODIES[random.choice(len(_BODIES), p=[0.4, 0.35, 0.25])](random)
-    values = canvas.values * random.uniform(0.9, 1.1) + 0.012 * random.standard_normal((SIDE, SIDE))
-    picture = Image.fromarray((np.clip(values, 0, 1) * 255).astype(np.uint8))
-    ImageDraw.Draw(picture).text((4, 2), "SYNTHETIC", fill=200)
-    return picture, canvas.findings
+    """Returns a picture, and the names of the concepts in it."""
+    draw_body = [draw_chest, draw_head, draw_ultrasound][random.choice(3, p=[0.4, 0.35, 0.25])]
+    canvas = Canvas(random)
+    draw_body(canvas)
+    return canvas.picture(), canvas.concepts
 
 
 def write_phantoms(folder: Path, counts: dict[Split, int], progress: Progress, seed: int = 0) -> None:
     """A data set laid out like ROCOv2. As in the challenge, the test images come without labels."""
     progress.begin("Drawing synthetic images", sum(counts.values()))
     with staged_folder(folder) as staging:
-        _write_table(staging / "cui_mapping.csv", [("CUI", "Name"), *((code, n) for n, code in CONCEPTS.items())])
+        write_table(staging / "cui_mapping.csv", [("CUI", "Name"), *((code, n) for n, code in CONCEPTS.items())])
 
         def draw(item: tuple[Split, int]) -> tuple[str, str]:
             split, number = item
@@ -148,9 +153,9 @@ def write_phantoms(folder: Path, counts: dict[Split, int], progress: Progress, s
                 rows.append(row)
                 progress.advance()
             if split is not Split.TEST:
-                _write_table(staging / f"{split}_concepts.csv", rows)
+                write_table(staging / f"{split}_concepts.csv", rows)
 
 
-def _write_table(path: Path, rows: list[tuple[str, str]]) -> None:
+def write_table(path: Path, rows: Sequence[Sequence[object]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(rows)
