@@ -6,10 +6,14 @@ import os
 import shutil
 import sys
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
 from ccd.base.errors import UserError
+
+# NVIDIA, any GPU under WSL, and AMD.
+_GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,35 @@ def why_no_gpu(backend: str) -> str:
     if sys.platform == "win32" and backend != "torch":
         return "on Windows, the GPU needs KERAS_BACKEND=torch or WSL 2; see the README"
     return f"an NVIDIA driver is installed, but {backend} has no CUDA libraries or sees no GPU; see the README"
+
+
+def has_gpu() -> bool:
+    """Whether Keras can use a GPU. Keras takes seconds to start, so it is asked only if there is a driver."""
+    if sys.platform == "darwin":
+        is_possible = os.environ.get("KERAS_BACKEND", "tensorflow") != "tensorflow" or bool(find_spec("torch"))
+    else:
+        has_driver = shutil.which("nvidia-smi") or any(Path(node).exists() for node in _GPU_DEVICE_FILES)
+        is_possible = bool(has_driver) and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+    return is_possible and start_keras().is_gpu
+
+
+def fastest_floats() -> str:
+    """Returns "bfloat16", "float16" or "float32". It starts Keras only if `has_gpu` does."""
+    if has_gpu():
+        return start_keras().half or "float32"
+    return "bfloat16" if _cpu_has_bfloat16() and os.environ.get("KERAS_BACKEND") != "jax" else "float32"
+
+
+@functools.cache
+def cpu_has_int8() -> bool:
+    """Whether the processor has VNNI or AMX, without which 8-bit products gain little and can overflow."""
+    from llvmlite.binding import get_host_cpu_features  # unlike /proc/cpuinfo, this works on Windows too
+
+    try:
+        features = get_host_cpu_features()
+    except RuntimeError:  # LLVM cannot tell on this platform
+        return False
+    return any(features.get(name) for name in ("avx512vnni", "avxvnni", "amx-int8"))
 
 
 def _cpu_has_bfloat16() -> bool:

@@ -1,0 +1,9 @@
+"""Everything that is written against OpenVINO and NNCF. Import them nowhere else.
+
+Both send usage data, from the moment they are imported, unless their telemetry package cannot be imported: then they
+use stubs of their own. Hiding it from this process leaves the user's settings alone.
+"""
+
+import sys
+
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
