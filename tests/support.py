@@ -15,7 +15,7 @@ from ccd.domain.runs import RunRecord
 from ccd.domain.thresholds import Thresholds, level_of
 from ccd.services.importing.create import create_project
 from ccd.storage.project import Project
-from ccd.storage.runs import write_scores
+from ccd.storage.run_files import write_scores
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in ../shared/data is absent")

@@ -14,7 +14,7 @@ from ccd.domain.evaluation_set import EvaluationSet
 from ccd.domain.metrics import Counts, summarise
 from ccd.domain.scores import Scores
 from ccd.domain.threshold_evaluator import GRID, f1_by_level, f1_curve
-from ccd.storage import runs
+from ccd.storage import run_files
 from tests.support import truth_of
 
 
@@ -79,9 +79,9 @@ def test_a_large_runs_index_answers_as_its_scores_do(case, threshold, data):
     plain, values, _ = case
     images = 2 * plain.images
     asked = np.array(data.draw(st.lists(st.integers(0, images[-1] + 1), min_size=1)))
-    with tempfile.TemporaryDirectory() as name, mock.patch.object(runs, "_CELLS_READ_QUICKLY", 0):
-        runs.write_scores(Path(name), images, plain.concepts, np.array_split(plain.values, 2))
-        indexed = runs.open_run(Path(name), None, None).scores
+    with tempfile.TemporaryDirectory() as name, mock.patch.object(run_files, "_CELLS_READ_QUICKLY", 0):
+        run_files.write_scores(Path(name), images, plain.concepts, np.array_split(plain.values, 2))
+        indexed = run_files.open_run(Path(name), None, None).scores
         assert indexed.strong is not None
         plain, width = Scores(plain.values, images, plain.concepts), values.shape[1]
         assert (indexed.at_least(threshold, asked, width) != plain.at_least(threshold, asked, width)).nnz == 0

@@ -76,8 +76,12 @@ def test_edits_undo_and_redo_agree_with_a_simple_model_after_reopening(actions):
             for image, said in past[-1].items():
                 confirmed = said.pop(None, False)
                 decided = {concept: state for concept, state in said.items() if state is not State.UNDECIDED}
-                assert project.decisions.annotations(image) == Annotations(imported.get(image), decided, confirmed)
-                standing = set() if confirmed else imported.get(image, set()) - set(decided)
+                untouched = imported.get(image, set()) - set(decided)
+                passed_over = dict.fromkeys(untouched if confirmed else (), State.UNSURE)
+                found = project.decisions.annotations(image)
+                assert (found.imported, found.confirmed) == (imported.get(image), confirmed)
+                assert (found.decided, found.disputes.keys()) == (decided | passed_over, passed_over.keys())
+                standing = set() if confirmed else untouched
                 present = standing | {concept for concept, state in decided.items() if state is State.PRESENT}
                 assert set(truth.present[[image]].indices) == present
                 assert truth.complete[image] == (confirmed or image in imported)

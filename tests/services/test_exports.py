@@ -82,7 +82,7 @@ def test_reviewed_labels_carry_their_provenance(ccd, project, tmp_path):
     )
     decided, imported = partial["concepts"]
     assert decided.pop("time").endswith("+00:00")
-    assert list(decided.values()) == ["C1", "", "absent", "decision", "=second", "1-given", 0.9, True, False, False]
+    assert list(decided.values()) == ["C1", "", "absent", "decision", "=second", "1-given", 0.9, True, False, False, []]
     assert (imported["concept"], imported["state"], imported["source"]) == ("C2", "present", "imported")
 
     ccd("export", project.folder, tmp_path / "r.csv", "--format", "reviewed-csv")

@@ -36,7 +36,7 @@ def test_format_1(ccd, tmp_path):
         assert project.settings.get("position") == {"image": 3, "query": {"split": "train"}}
         assert project.runs.threshold_sets("1-cedd") == {
             "": Thresholds(400, {0: Rule(250, locked=True), 2: Rule(off=True)}, True),
-            "Strict": Thresholds(600, {1: Rule(off=True)}),
+            "Strict": Thresholds(600, {1: Rule(off=True), 2: Rule(off=True)}),
         }
         stored = project.runs.load().scores.of_image(1)
         assert stored == pytest.approx({0: 0.70298105, 1: 0.70868081})

@@ -1,8 +1,9 @@
 """What is known about each image and concept, once decisions are laid over imported labels."""
 
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,9 +28,26 @@ def widened(cells: csr_array, concept_count: int) -> csr_array:
     return csr_array((cells.data, cells.indices, cells.indptr), shape=(cells.shape[0], concept_count))
 
 
+def on_rows(cells: csr_array, rows: np.ndarray) -> csr_array:
+    """The cells of the rows where the mask `rows` is true."""
+    kept = cells.copy()
+    kept.data &= np.repeat(rows, np.diff(cells.indptr))
+    kept.eliminate_zeros()
+    return kept
+
+
+@dataclass(frozen=True)
+class ImportedLabels:
+    """What label files say of one image. A list speaks of every concept; a table of columns only of its `scope`."""
+
+    present: Set[int]
+    unsure: Set[int] = frozenset()
+    scope: Set[int] | None = None
+
+
 @dataclass(frozen=True)
 class Truth:
-    """Boolean images × concepts matrices, and which images are fully labelled.
+    """Boolean matrices of shape (images, concepts), and the mask of the images that are fully labelled.
 
     On a `complete` image, whatever is neither present nor unsure is absent. Elsewhere only the marked cells are known.
     """
@@ -37,24 +55,53 @@ class Truth:
     present: csr_array
     absent: csr_array
     unsure: csr_array
+    """Left out of training and of every metric."""
     complete: np.ndarray
+    unknown: csr_array | None = None
+    """The part of `unsure` of which nobody has spoken: concepts that an image's label table has no column for."""
 
-    @classmethod
-    def combine(
-        cls, imported: csr_array, has_row: np.ndarray, decided: dict[State, csr_array], confirmed: np.ndarray
-    ) -> Self:
+    @property
+    def doubted(self) -> csr_array:
+        """What a reader or a label file has called unsure, or readers differ on."""
+        return self.unsure if self.unknown is None else self.unsure > self.unknown
+
+    def with_decisions(self, decided: Mapping[State, csr_array], confirmed: np.ndarray) -> Self:
         """A decision overrides the imported label of its concept, and a confirmation those of its whole image."""
-        standing = imported.copy()
-        standing.data &= np.repeat(~confirmed, np.diff(imported.indptr))
-        overridden = decided[State.ABSENT] + decided[State.UNSURE]
-        present = (standing > overridden) + decided[State.PRESENT]
-        return cls(present, decided[State.ABSENT], decided[State.UNSURE], has_row | confirmed)
+        overridden = decided[State.PRESENT] + decided[State.ABSENT] + decided[State.UNSURE]
+
+        def kept(cells: csr_array) -> csr_array:
+            return on_rows(cells, ~confirmed) > overridden
+
+        return type(self)(
+            kept(self.present) + decided[State.PRESENT],
+            kept(self.absent) + decided[State.ABSENT],
+            kept(self.unsure) + decided[State.UNSURE],
+            self.complete | confirmed,
+            None if self.unknown is None else kept(self.unknown),
+        )
+
+    def known_among(self, cells: csr_array) -> csr_array:
+        """Those of the cells that are known to be present or absent."""
+        return (on_rows(cells, self.complete) > self.unsure) + cells.multiply(self.present + self.absent)
+
+    def is_open(self, concept: int) -> np.ndarray:
+        """For each image, whether no label and no decision speaks of the concept."""
+
+        def column(cells: csr_array) -> np.ndarray:
+            return cells[:, [concept]].toarray()[:, 0]
+
+        is_unknown = False if self.unknown is None else column(self.unknown)
+        return is_unknown | ~(self.complete | column(self.present) | column(self.absent) | column(self.unsure))
 
     def of(self, images: np.ndarray) -> Self:
-        return type(self)(self.present[images], self.absent[images], self.unsure[images], self.complete[images])
+        return self._indexed(images, self.complete[images])
 
     def of_concepts(self, concepts: np.ndarray) -> Self:
-        return type(self)(self.present[:, concepts], self.absent[:, concepts], self.unsure[:, concepts], self.complete)
+        return self._indexed((slice(None), concepts), self.complete)
+
+    def _indexed(self, index: Any, complete: np.ndarray) -> Self:
+        unknown = None if self.unknown is None else self.unknown[index]
+        return type(self)(self.present[index], self.absent[index], self.unsure[index], complete, unknown)
 
     def says_anything(self) -> np.ndarray:
         """For each image, whether any of its concepts is known."""

@@ -2,18 +2,19 @@
 
 import heapq
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Literal
 
 import numpy as np
 
 from ccd.domain.labels import State
+from ccd.domain.marks import Marks
 from ccd.domain.thresholds import LEVELS, Thresholds
 
 BELOW_THRESHOLD_ROWS = 5
 KEYED_ROWS = 10
-# A score under this share of the threshold is no near miss.
+# A score under this share of the threshold gets no row.
 _SHOWN_SHARE = 0.1
 
 
@@ -25,12 +26,14 @@ class Status(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    """With what the detector had said, for the record."""
+    """One concept's state, with the score and suggestion that were on screen."""
 
     concept: int
     state: State
     score: float | None = None
     suggested: bool = False
+    marks: Marks = ()
+    """All the points and boxes of a concept that is present."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,10 +68,26 @@ class Annotations:
     is_stale: bool = False
     """The file changed after it was reviewed."""
     saw: Mapping[str, int] = field(default_factory=dict)
-    """The tick of each other reader's latest word. A decision made on these findings replaces nothing later."""
+    """The logical time of each other reader's latest event. A decision made on these replaces nothing later."""
+    imported_unsure: Set[int] = frozenset()
+    imported_scope: Set[int] | None = None
+    """The concepts that the image's row speaks of, if not all."""
+    marks: Mapping[int, Marks] = field(default_factory=dict)
+
+    def imported_state(self, concept: int) -> State:
+        """UNDECIDED where no label file speaks of the concept."""
+        if self.imported is None or not (self.imported_scope is None or concept in self.imported_scope):
+            return State.UNDECIDED
+        return (
+            State.PRESENT
+            if concept in self.imported
+            else State.UNSURE
+            if concept in self.imported_unsure
+            else State.ABSENT
+        )
 
     def leaves_open(self, concept: int) -> bool:
-        return not self.confirmed and self.imported is None and concept not in self.decided
+        return not self.confirmed and self.imported_state(concept) is State.UNDECIDED and concept not in self.decided
 
     @property
     def status(self) -> Status:
@@ -98,7 +117,9 @@ class Sheet:
         likely = sorted((c for c in likely if not thresholds.rule(c).off), key=lambda concept: -scores[concept])
         suggested = [concept for concept in likely if self.is_suggested(concept)]
         labelled = sorted(annotations.imported or (), key=lambda concept: (-scores.get(concept, -1), concept))
-        self.rows = list(dict.fromkeys([*annotations.disputes, *suggested, *labelled]))
+        self.rows = list(
+            dict.fromkeys([*annotations.disputes, *suggested, *labelled, *sorted(annotations.imported_unsure)])
+        )
         shown = set(self.rows)
         self.below_threshold = [concept for concept in likely if concept not in shown][:BELOW_THRESHOLD_ROWS]
         self.rows += self.below_threshold
@@ -126,8 +147,8 @@ class Sheet:
         state = self.state(concept)
         if state is not State.UNDECIDED:
             return state is State.PRESENT
-        imported = self.annotations.imported
-        return self.is_suggested(concept) if imported is None else concept in imported
+        imported = self.annotations.imported_state(concept)
+        return self.is_suggested(concept) if imported is State.UNDECIDED else imported is State.PRESENT
 
     def decide(self, concept: int, state: State) -> Edit | None:
         """None if nothing would change. An image with an undecided concept is no longer confirmed."""
@@ -147,11 +168,24 @@ class Sheet:
         if annotations.confirmed and not annotations.not_own and not annotations.is_stale:
             return None
         decisions = tuple(
-            self._decision(row, annotations.decided.get(row, State.PRESENT if self.is_ticked(row) else State.ABSENT))
+            self._decision(row, self._on_screen(row))
             for row in self.rows
             if row not in annotations.decided or row in annotations.not_own
         )
         return Edit(self.image, decisions, True, self.run, annotations.saw)
 
+    def set_marks(self, concept: int, marks: Marks) -> Edit:
+        """Replaces the concept's marks, and decides it present."""
+        decision = replace(self._decision(concept, State.PRESENT), marks=marks)
+        return Edit(self.image, (decision,), None, self.run, self.annotations.saw)
+
+    def marks(self, concept: int) -> Marks:
+        return self.annotations.marks.get(concept, ())
+
+    def _on_screen(self, concept: int) -> State:
+        unticked = State.UNSURE if concept in self.annotations.imported_unsure else State.ABSENT
+        return self.annotations.decided.get(concept, State.PRESENT if self.is_ticked(concept) else unticked)
+
     def _decision(self, concept: int, state: State) -> Decision:
-        return Decision(concept, state, self.scores.get(concept), self.is_suggested(concept))
+        marks = self.marks(concept) if state is State.PRESENT else ()
+        return Decision(concept, state, self.scores.get(concept), self.is_suggested(concept), marks)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ccd.domain.scores import Scores
-from ccd.domain.thresholds import LEVELS, Thresholds
+from ccd.domain.thresholds import LEVELS, Rule, Thresholds
 
 # The suggestions that are learnt during review. They are never stored.
 LIVE_RUN = "live"
@@ -38,6 +38,12 @@ class Run:
     thresholds: Thresholds
     frequencies: np.ndarray | None = None
     """Of the scored concepts among the training images."""
+    retired: frozenset[int] = frozenset()
+    """Concepts that were merged into another. They stay switched off, whatever thresholds the run is given."""
+
+    def __post_init__(self) -> None:
+        if revived := [concept for concept in self.retired if not self.thresholds.rule(concept).off]:
+            object.__setattr__(self, "thresholds", self.thresholds.with_rules(dict.fromkeys(revived, Rule(off=True))))
 
     @property
     def threshold(self) -> float:
@@ -45,7 +51,10 @@ class Run:
         return self.thresholds.overall / LEVELS
 
     def suggestions(self, images: np.ndarray, concept_count: int) -> csr_array:
-        """The scores that reach their thresholds, as images × the project's concepts, trimmed as the recipe says."""
+        """Returns the suggested concepts' scores, of shape (images, the project's concepts).
+
+        This is the one definition of "suggested": the score reaches its threshold, and survives the recipe's `trim_to`.
+        """
         cells = self.scores.at_least(self.thresholds.cutoffs(self.scores.concepts), images, concept_count)
         if (most := self.record.recipe.get("trim_to")) and self.frequencies is not None:
             for row in np.flatnonzero(np.diff(cells.indptr) > most):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass, field, fields
 from typing import TextIO
 
+from ccd.domain.marks import Marks
 from ccd.formats.tables import as_text_cell
 
 
@@ -24,6 +25,8 @@ class ReviewedConcept:
     suggested: bool | None
     blind: bool | None
     saw_others: bool | None
+    marks: list[dict[str, float]] = field(default_factory=list)
+    """As `mark_values` gives them."""
 
 
 @dataclass
@@ -34,6 +37,11 @@ class ReviewedImage:
     confirmed_by: str | None = None
     confirmed_at: str | None = None
     concepts: list[ReviewedConcept] = field(default_factory=list)
+
+
+def mark_values(marks: Marks) -> list[dict[str, float]]:
+    """A point has a width and height of 0."""
+    return [mark._asdict() for mark in marks]
 
 
 def write_json_lines(file: TextIO, images: Iterable[ReviewedImage]) -> None:
@@ -49,4 +57,10 @@ def write_csv(file: TextIO, images: Iterable[ReviewedImage]) -> None:
     for image in images:
         start = [getattr(image, column) for column in image_columns]
         for rest in [astuple(concept) for concept in image.concepts] or [(None,) * len(concept_columns)]:
-            writer.writerow(as_text_cell(cell) if isinstance(cell, str) else cell for cell in [*start, *rest])
+            writer.writerow(map(_cell, [*start, *rest]))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, list):
+        return json.dumps(value) if value else ""
+    return as_text_cell(value) if isinstance(value, str) else value

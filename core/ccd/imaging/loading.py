@@ -9,8 +9,11 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from ccd.domain.image_ids import DICOM_SUFFIXES, IMAGE_SUFFIXES
+from ccd.imaging.fingerprint import fingerprint
 from ccd.imaging.pictures import read_picture
 from ccd.imaging.scan import Scan, UnreadableImage
+
+_FINGERPRINT_DETAIL = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +27,8 @@ class FileState:
     is_dicom: bool = False
     patient: str | None = None
     study: str | None = None
+    series: str | None = None
+    fingerprint: bytes | None = None
 
     def differs_from(self, earlier: "FileState") -> bool:
         return self.problem != earlier.problem or (not self.problem and self is not earlier)
@@ -75,17 +80,17 @@ def is_untouched(path: str, earlier: FileState) -> bool:
         stat = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
     except OSError:
         return False
-    return not earlier.problem and (earlier.size, earlier.modified_ns) == (stat.st_size, stat.st_mtime_ns)
+    is_known = not earlier.problem and earlier.fingerprint is not None
+    return is_known and (earlier.size, earlier.modified_ns) == (stat.st_size, stat.st_mtime_ns)
 
 
 def inspect_file(path: Path) -> FileState:
     """Decodes and fingerprints a file."""
     is_dicom = path.suffix.lower() not in IMAGE_SUFFIXES - DICOM_SUFFIXES
     try:
-        stat, scan = path.stat(), load_scan(path, at_least=1)
-        return FileState(
-            stat.st_size, stat.st_mtime_ns, file_digest(path), None, scan.is_dicom, scan.patient, scan.study
-        )
+        stat, scan = path.stat(), load_scan(path, at_least=_FINGERPRINT_DETAIL)
+        keys = scan.patient, scan.study, scan.series, fingerprint(scan.render())
+        return FileState(stat.st_size, stat.st_mtime_ns, file_digest(path), None, scan.is_dicom, *keys)
     except UnreadableImage as error:
         return FileState(problem=str(error), is_dicom=is_dicom)
     except OSError as error:

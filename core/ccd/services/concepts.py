@@ -8,8 +8,8 @@ from ccd.base.progress import Progress
 from ccd.base.text import counted, examples
 from ccd.domain.concepts import concept_key, is_cui
 from ccd.formats.umls import find_terms, read_umls
-from ccd.storage.database import transaction
 from ccd.storage.project import Project
+from ccd.storage.transactions import transaction
 
 EVERY_CONCEPT = "*"
 

@@ -30,7 +30,7 @@ def made_at(backup: Path) -> str:
 def _is_sound(path: Path) -> bool:
     try:
         with closing(sqlite3.connect(path)) as database:
-            database.execute("SELECT 1 FROM standing LIMIT 1")
+            database.execute("SELECT 1 FROM decisions LIMIT 1")
             return database.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]
     except sqlite3.DatabaseError as error:
         if is_damage(error) or error.sqlite_errorname == "SQLITE_ERROR":
@@ -79,5 +79,5 @@ def restore(folder: Path, backup: Path | None = None) -> str:
             if (path := current.with_name(current.name + suffix)).exists():
                 path.rename(aside.with_name(aside.name + suffix))
     with Project(folder) as project:
-        project.runs.adopt_unlisted(len(project.images), len(project.concepts))
+        project.runs.adopt_unlisted()
     return f"Restored the backup of {made_at(backup)}. Decisions made since then are only in “{aside.name}”."

@@ -4,39 +4,54 @@ import json
 import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from ccd.domain.labels import State
-from ccd.domain.opinions import WHOLE_IMAGE, DecisionEvent, Merges, current_decisions, is_disputed, merged, outcome
-from ccd.domain.review import Annotations, BulkEdit, Edit, Status
-from ccd.storage.database import next_logical_time, now, transaction
+from ccd.domain.marks import Marks, marks_from_stored, marks_to_stored
+from ccd.domain.opinions import (
+    WHOLE_IMAGE,
+    DecisionEvent,
+    Merges,
+    current_decisions,
+    is_disputed,
+    marks_of,
+    merged,
+    outcome,
+)
+from ccd.domain.review import Annotations, BulkEdit, Decision, Edit, Status
+from ccd.storage.labels import LabelStore
+from ccd.storage.transactions import next_logical_time, now, transaction
 
 
 class DecisionLog:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+        self._labels = LabelStore(database)
 
     def record(self, edit: Edit | BulkEdit, reader: str, blind: bool = False) -> int:
         """Returns the edit's number, once it is on disk."""
         parts, kind = (edit.parts, edit.kind) if isinstance(edit, BulkEdit) else ((edit,), "single")
         with transaction(self._database):
-            ((number,),) = self._database.execute(
-                "INSERT INTO edits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0) RETURNING id",
-                (uuid.uuid4().hex, reader, now(), next_logical_time(self._database), parts[0].run, kind, blind),
-            )
-            rows: list[tuple] = []
+            values = uuid.uuid4().hex, reader, now(), next_logical_time(self._database), parts[0].run, kind, blind
+            number = self._database.execute("INSERT INTO edits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)", values).lastrowid
+            assert number is not None
             for part in parts:
-                saw = saw_to_stored(part.saw)
-                rows += [(part.image, number, d.concept, d.state, d.score, d.suggested, saw) for d in part.decisions]
-                if part.confirmed is not None:
-                    state = State.PRESENT if part.confirmed else State.UNDECIDED
-                    rows.append((part.image, number, WHOLE_IMAGE, state, None, False, saw))
-            self._database.executemany("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+                whole = Decision(WHOLE_IMAGE, State.PRESENT if part.confirmed else State.UNDECIDED)
+                self.insert(part.image, number, [*part.decisions, *[whole] * (part.confirmed is not None)], part.saw)
             self.settle(part.image for part in parts)
         return number
+
+    def insert(self, image: int, edit: int, decisions: Iterable[Decision], saw: Mapping[str, int]) -> None:
+        """Adds those that the log lacks. Call `settle` in the same transaction."""
+        seen = json.dumps(saw) if saw else None
+        rows = [
+            (image, edit, d.concept, d.state, d.score, d.suggested, seen, marks_to_stored(d.marks)) for d in decisions
+        ]
+        self._database.executemany("INSERT OR IGNORE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def set_undone(self, number: int, undone: bool) -> None:
         with transaction(self._database):
@@ -46,20 +61,23 @@ class DecisionLog:
             self.settle(at for (at,) in self._database.execute("SELECT image FROM decisions WHERE edit = ?", (number,)))
 
     def settle(self, images: Iterable[int]) -> None:
-        """Works out what stands on these images. Call it in the transaction that changes their log."""
+        """Works out the current decisions on these images. Call it in the transaction that changes their log."""
         chosen, merges = sorted(set(images)), self.merges()
         rows = []
         for image, events in self.events(chosen):
+            needs_labels = merges or any(event.concept == WHOLE_IMAGE for event in events)
+            imported = self._labels.of_image(image) if needs_labels else None
             for concept, remaining in current_decisions(
-                events, merges, self._labelled(image) if merges else set()
+                events, merges, imported.present if imported else set()
             ).items():
-                last = remaining[-1]
+                last, state = remaining[-1], outcome(remaining)
                 seen = last.score, last.suggested, bool(last.saw)
-                rows.append((image, concept, outcome(remaining), last.edit, *seen, is_disputed(remaining)))
+                marks = marks_to_stored(marks_of(remaining)) if state is State.PRESENT else None
+                rows.append((image, concept, state, last.edit, *seen, is_disputed(remaining), marks))
         self._database.execute(
-            "DELETE FROM standing WHERE image IN (SELECT value FROM json_each(?))", (json.dumps(chosen),)
+            "DELETE FROM current_decisions WHERE image IN (SELECT value FROM json_each(?))", (json.dumps(chosen),)
         )
-        self._database.executemany("INSERT INTO standing VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._database.executemany("INSERT INTO current_decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def merges(self) -> Merges:
         rows = self._database.execute("SELECT id, merged_into, merged_at FROM concepts WHERE merged_into IS NOT NULL")
@@ -69,8 +87,9 @@ class DecisionLog:
         """The log of these images, or of all, without what was undone."""
         where = "" if images is None else "AND image IN (SELECT value FROM json_each(:images))"
         rows = self._database.execute(
-            "SELECT image, saw, tick, reader, concept, state, kind, edit, score, suggested FROM decisions"
-            f" JOIN edits ON id = edit WHERE undos % 2 = 0 {where} ORDER BY image, tick, uid",
+            "SELECT image, saw, marks, logical_time, reader, concept, state, kind, edit, score, suggested, blind"
+            " FROM decisions"
+            f" JOIN edits ON id = edit WHERE undos % 2 = 0 {where} ORDER BY image, logical_time, uid",
             {"images": json.dumps(images)},
         ).fetchall()
         return ((image, [_event(*row[1:]) for row in own]) for image, own in groupby(rows, lambda row: row[0]))
@@ -78,16 +97,11 @@ class DecisionLog:
     def _events_on(self, image: int) -> list[DecisionEvent]:
         return next(self.events([image]), (image, []))[1]
 
-    def _labelled(self, image: int) -> set[int]:
-        return {
-            concept for (concept,) in self._database.execute("SELECT concept FROM labels WHERE image = ?", (image,))
-        }
-
     def annotations(self, image: int, reader: str | None = None, blind: bool = False) -> Annotations:
         """As this reader sees them. A blind one sees only their own, and no imported labels."""
         events = [event for event in self._events_on(image) if not blind or event.reader == reader]
-        merges, labelled = self.merges(), set() if blind else self._labelled(image)
-        decided = current_decisions(events, merges, labelled)
+        merges, row = self.merges(), None if blind else self._labels.of_image(image)
+        decided = current_decisions(events, merges, row.present if row else set())
         others = {c for c, held in decided.items() if is_disputed(held) or not any(_is_own(w, reader) for w in held)}
         disputes = {
             concept: ", ".join(f"{event.reader} {event.state}" for event in held)
@@ -95,30 +109,53 @@ class DecisionLog:
             if is_disputed(held)
         }
         confirmations = decided.pop(WHOLE_IMAGE, [])
-        ((has_row, changed_at),) = self._database.execute(
-            "SELECT has_label_row, changed_at FROM images WHERE id = ?", (image,)
-        )
-        imported = {merged(concept, merges) for concept in labelled} if has_row and not blind else None
+        ((changed_at,),) = self._database.execute("SELECT changed_at FROM images WHERE id = ?", (image,))
         is_stale = bool(changed_at and events and events[0].logical_time < changed_at) and not any(
             w.logical_time > changed_at for w in confirmations
         )
         states = {concept: outcome(held) for concept, held in decided.items()}
         saw = {event.reader: event.logical_time for event in events if reader not in (None, event.reader)}
-        return Annotations(imported, states, bool(confirmations), others, disputes, is_stale, saw)
+        marks = {concept: found for concept, held in decided.items() if (found := marks_of(held))}
+        annotations = Annotations(None, states, bool(confirmations), others, disputes, is_stale, saw, marks=marks)
+        if row is None:
+            return annotations
+        present, unsure, scope = (
+            {merged(c, merges) for c in each or ()} for each in (row.present, row.unsure, row.scope)
+        )
+        return replace(annotations, imported=present, imported_unsure=unsure - present, imported_scope=scope or None)
+
+    def marks(self) -> dict[tuple[int, int], Marks]:
+        """By image and concept, for the concepts that are present."""
+        rows = self._database.execute("SELECT image, concept, marks FROM current_decisions WHERE marks IS NOT NULL")
+        return {(image, concept): marks_from_stored(marks) for image, concept, marks in rows}
+
+    def assisted_cells(self) -> np.ndarray:
+        """Rows of (image, concept, whether it was decided singly) for what was decided with suggestions on screen.
+
+        The others were taken as they stood, by confirming the image or a page of tiles.
+        """
+        rows = self._database.execute(
+            "SELECT image, concept, kind = 'single' AND NOT EXISTS (SELECT 1 FROM decisions"
+            " WHERE image = own.image AND edit = own.edit AND concept = -1)"
+            " FROM current_decisions AS own JOIN edits ON id = edit WHERE run IS NOT NULL"
+        )
+        return np.fromiter(rows, (np.int32, 3))
 
     def cells(self, state: State) -> np.ndarray:
         """(image, concept) pairs."""
-        rows = self._database.execute("SELECT image, concept FROM standing WHERE state = ? AND concept >= 0", (state,))
+        rows = self._database.execute(
+            "SELECT image, concept FROM current_decisions WHERE state = ? AND concept >= 0", (state,)
+        )
         return np.fromiter(rows, (np.int32, 2))
 
     def statuses(self, image_count: int, only_of: str | None = None) -> np.ndarray:
         """Of all readers together, or of one."""
         statuses = np.full(image_count, Status.UNSEEN, np.int8)
-        query = "SELECT image, MIN(concept) FROM standing WHERE image < :count GROUP BY image"
+        query = "SELECT image, MIN(concept) FROM current_decisions WHERE image < :count GROUP BY image"
         if only_of is not None:
             query = """
                 SELECT image, MIN(concept) FROM (
-                    SELECT image, concept, state, MAX(tick) FROM decisions JOIN edits ON id = edit
+                    SELECT image, concept, state, MAX(logical_time) FROM decisions JOIN edits ON id = edit
                     WHERE reader = :reader AND undos % 2 = 0 AND image < :count GROUP BY image, concept
                 ) WHERE state != 'undecided' GROUP BY image"""
         found = np.fromiter(self._database.execute(query, {"reader": only_of, "count": image_count}), (np.int64, 2))
@@ -126,14 +163,14 @@ class DecisionLog:
         return statuses
 
     def disputed(self, concept: int | None = None) -> list[int]:
-        query = "SELECT DISTINCT image FROM standing WHERE disputed AND IFNULL(concept = ?, 1)"
+        query = "SELECT DISTINCT image FROM current_decisions WHERE disputed AND IFNULL(concept = ?, 1)"
         return [image for (image,) in self._database.execute(query, (concept,))]
 
     def history(self, image: int) -> list[tuple]:
         """(time, reader, concept, state, kind, blind, run, saw others, undone) for all that was ever said of it."""
         return self._database.execute(
             "SELECT made_at, reader, concept, state, kind, blind, run, saw IS NOT NULL, undos % 2 FROM decisions"
-            " JOIN edits ON id = edit WHERE image = ? ORDER BY tick, concept = -1, concept",
+            " JOIN edits ON id = edit WHERE image = ? ORDER BY logical_time, concept = -1, concept",
             (image,),
         ).fetchall()
 
@@ -146,28 +183,26 @@ class DecisionLog:
             """
             SELECT image, concept, state, IIF(disputed, 'disputed', IIF(kind = 'single', 'decision', kind)), reader,
                 made_at, run, score, suggested, blind, saw_others
-            FROM standing JOIN edits ON id = edit
+            FROM current_decisions JOIN edits ON id = edit
             UNION ALL
-            SELECT DISTINCT image, IFNULL(merged_into, id), 'present', 'imported',
+            SELECT image, IFNULL(merged_into, id), IIF(MIN(unsure), 'unsure', 'present'), 'imported',
                 NULL, NULL, NULL, NULL, NULL, NULL, NULL
             FROM labels JOIN concepts ON id = concept
-            WHERE image IN (SELECT image FROM standing EXCEPT SELECT image FROM standing WHERE concept = -1)
-            AND NOT EXISTS (SELECT 1 FROM standing WHERE image = labels.image AND concept = IFNULL(merged_into, id))
+            WHERE image IN (SELECT image FROM current_decisions
+                EXCEPT SELECT image FROM current_decisions WHERE concept = -1)
+            AND NOT EXISTS (SELECT 1 FROM current_decisions
+                WHERE image = labels.image AND concept = IFNULL(merged_into, id))
+            GROUP BY 1, 2
             ORDER BY image, concept
             """
         ).fetchall()
 
 
-def saw_to_stored(saw: Mapping[str, int]) -> str | None:
-    return json.dumps(saw) if saw else None
-
-
-def saw_from_stored(stored: str | None) -> dict[str, int]:
-    return json.loads(stored) if stored else {}
-
-
-def _event(saw: str | None, logical_time: int, reader: str, concept: int, state: State, *rest: Any) -> DecisionEvent:
-    return DecisionEvent(logical_time, reader, concept, state, saw_from_stored(saw), *rest)
+def _event(
+    saw: str | None, marks: str | None, time: int, reader: str, concept: int, state: State, *rest: Any
+) -> DecisionEvent:
+    event = DecisionEvent(time, reader, concept, state, json.loads(saw) if saw else {}, *rest)
+    return event._replace(marks=marks_from_stored(marks)) if marks else event
 
 
 def _is_own(event: DecisionEvent, reader: str | None) -> bool:

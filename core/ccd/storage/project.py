@@ -1,13 +1,10 @@
 """An open project."""
 
 import copy
-import json
 import os
-import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -16,46 +13,24 @@ from typing import Self
 import numpy as np
 
 from ccd.domain.concepts import Concept, concept_key, concepts_by_spelling
-from ccd.domain.image_ids import ImageIndex, unique_ids
-from ccd.domain.labels import State, Truth, cell_matrix, widened
-from ccd.domain.opinions import merged
+from ccd.domain.image_ids import ImageIndex
+from ccd.domain.labels import ImportedLabels, State, Truth, cell_matrix
+from ccd.domain.opinions import WHOLE_IMAGE, merged
 from ccd.domain.review import Status
 from ccd.domain.splits import Split, group_images, hold_out
-from ccd.domain.thresholds import Rule
+from ccd.imaging.fingerprint import stack_fingerprints
 from ccd.imaging.loading import FileState
-from ccd.storage.database import next_logical_time, open_database, transaction
+from ccd.storage.database import open_database
 from ccd.storage.decisions import DecisionLog
-from ccd.storage.runs import IN_USE, RunStore
+from ccd.storage.images import ImageStore
+from ccd.storage.labels import LabelStore
+from ccd.storage.runs import RunStore
 from ccd.storage.settings import Settings
+from ccd.storage.transactions import transaction
 from ccd.storage.vocabulary import Vocabulary
 
-
-@dataclass(frozen=True, eq=False)
-class ImageTable:
-    """Columns indexed by image id. `problems` holds the reason for each unreadable image."""
-
-    paths: list[str]
-    splits: np.ndarray
-    has_label_row: np.ndarray
-    is_dicom: np.ndarray
-    problems: dict[int, str]
-
-    def __len__(self) -> int:
-        return len(self.paths)
-
-    @cached_property
-    def ids(self) -> list[str]:
-        return unique_ids(self.paths)
-
-    @cached_property
-    def readable(self) -> np.ndarray:
-        readable = np.ones(len(self), bool)
-        readable[list(self.problems)] = False
-        return readable
-
-    def in_split(self, split: Split | None) -> np.ndarray:
-        """A mask. None stands for all splits."""
-        return np.ones(len(self), bool) if split is None else self.splits == split
+# With so many imported validation labels, no image need be read without suggestions.
+_ENOUGH_TO_VALIDATE = 30
 
 
 def source_settings(folder: Path, source: Path) -> dict[str, str]:
@@ -82,6 +57,8 @@ class Project:
     def _connect(self) -> None:
         self.database = open_database(self.folder)
         self.settings = Settings(self.database)
+        self.image_store = ImageStore(self.database)
+        self.labels = LabelStore(self.database)
         self.decisions = DecisionLog(self.database)
         self.vocabulary = Vocabulary(self.database)
         self.runs = RunStore(self.folder / "runs", self.database)
@@ -108,24 +85,13 @@ class Project:
     def reload(self) -> None:
         """Takes up what another process has changed."""
         with self.snapshot():
-            # Rows joined by SQLite and split by NumPy are read some ten times faster than rows one by one.
-            ((paths, flags),) = self.database.execute(
-                "SELECT json_group_array(path), group_concat(char(48 + (split = 'valid') + 2 * (split = 'test')"
-                " + 4 * has_label_row + 8 * is_dicom), '') FROM (SELECT * FROM images ORDER BY id)"
-            )
-            problems = dict(self.database.execute("SELECT id, problem FROM images WHERE problem IS NOT NULL"))
-            ((labels,),) = self.database.execute("SELECT group_concat(image << 16 | concept) FROM labels")
+            self.images = self.image_store.table()
             self.reload_concepts()
+            self._imported = self.labels.matrices(self.images.has_label_row, self.concepts)
             self.revision_read = self.revision()
-        bits = np.frombuffer((flags or "").encode(), np.uint8) - 48
-        splits = np.array(list(Split), "U5")[bits & 3]
-        self.images = ImageTable(json.loads(paths), splits, bits & 4 > 0, bits & 8 > 0, problems)
-        cells = np.column_stack(np.divmod(np.fromstring(labels or "", np.int64, sep=","), 1 << 16))
-        kept = [at if each.merged_into is None else each.merged_into for at, each in enumerate(self.concepts)]
-        cells[:, 1] = np.array(kept, np.int64)[cells[:, 1]]
-        self._imported = cell_matrix(cells, (len(self.images), len(self.concepts)))
         self._commonest: list[int] = []
-        vars(self).pop("source", None)
+        for name in ("source", "reserved"):
+            vars(self).pop(name, None)
 
     def reload_concepts(self) -> None:
         self.concepts = self.vocabulary.concepts()
@@ -162,22 +128,18 @@ class Project:
 
     def merge_concepts(self, concept: int, target: int) -> None:
         """Runs that were trained before stop suggesting the merged concept."""
-        with transaction(self.database):
-            self.vocabulary.merge(concept, target)
-            for record in self.runs.records():
-                thresholds = self.runs.threshold_sets(record.run)[IN_USE]
-                self.runs.store_thresholds(record.run, thresholds.with_rules({concept: Rule(off=True)}))
+        self.vocabulary.merge(concept, target)
         self.reload()
 
     def frequencies(self) -> np.ndarray:
         """Roughly how many images have each concept: labels and decisions together."""
         decided = self.decisions.cells(State.PRESENT)[:, 1]
-        return np.bincount(np.concatenate([self._imported.indices, decided]), minlength=len(self.concepts))
+        return np.bincount(np.concatenate([self._imported.present.indices, decided]), minlength=len(self.concepts))
 
     def usual_concepts(self, count: int) -> list[int]:
         """The commonest among the imported labels, or else the first to be added. They stay the same all day."""
         if len(self._commonest) != len(self.concepts):
-            counts = np.bincount(self._imported.indices, minlength=len(self.concepts))
+            counts = np.bincount(self._imported.present.indices, minlength=len(self.concepts))
             self._commonest = np.argsort(-counts, kind="stable").tolist()
         return list(islice((at for at in self._commonest if self.concepts[at].merged_into is None), count))
 
@@ -189,28 +151,65 @@ class Project:
         return self.decisions.statuses(len(self.images), only_of)
 
     def truth(self) -> Truth:
+        """Readers' decisions, laid over the imported labels."""
+        return self._truth(with_assisted=True)
+
+    def independent_truth(self) -> Truth:
+        """As `truth`, without what readers labelled while suggestions were on screen. Only this may judge a run.
+
+        A correction of an imported label counts: no suggestion is ever ticked over a label.
+        """
+        return self._truth(with_assisted=False)
+
+    def _truth(self, with_assisted: bool) -> Truth:
         with self.snapshot():
             self.reload_concepts()
             shape = (len(self.images), len(self.concepts))
             cells = {state: self.decisions.cells(state) for state in (State.PRESENT, State.ABSENT, State.UNSURE)}
             confirmed = self.statuses() == Status.CONFIRMED
+            assisted = cells[State.PRESENT][:0] if with_assisted else self.decisions.assisted_cells()
         decided = {state: cell_matrix(pairs[pairs[:, 0] < shape[0]], shape) for state, pairs in cells.items()}
-        return Truth.combine(widened(self._imported, shape[1]), self.images.has_label_row, decided, confirmed)
+        imported = self._imported.truth(shape[1], cells[State.PRESENT][:, 1])
+        if len(assisted := assisted[assisted[:, 0] < shape[0]]):
+            confirmed[assisted[assisted[:, 1] == WHOLE_IMAGE, 0]] = False
+            assisted = assisted[assisted[:, 1] != WHOLE_IMAGE]
+            every, single = (cell_matrix(rows[:, :2], shape) for rows in (assisted, assisted[assisted[:, 2] == 1]))
+            labelled = imported.known_among(every)
+            decided = {state: matrix > (every > labelled.multiply(single)) for state, matrix in decided.items()}
+            decided[State.UNSURE] += every > labelled
+        return imported.with_decisions(decided, confirmed)
+
+    @cached_property
+    def reserved(self) -> np.ndarray:
+        """The mask of the unlabelled images that are read without suggestions, so that they can judge a run."""
+        images, is_valid = self.images, self.images.in_split(Split.VALID)
+        if (is_valid & images.has_label_row).sum() >= _ENOUGH_TO_VALIDATE:
+            return np.zeros(len(images), bool)
+        if self.settings.get("holds_out_validation"):
+            is_valid = is_valid | (images.in_split(Split.TRAIN) & self.image_store.in_tenth(len(images)))
+        return is_valid & ~images.has_label_row
+
+    def import_labels(self, labels: Mapping[int, ImportedLabels]) -> None:
+        """Replaces what each row speaks of. No decision is changed. Call `reload` after the transaction."""
+        with transaction(self.database):
+            self.labels.replace(labels, self.decisions.merges())
+            self.decisions.settle(labels)
 
     def groups(self, by_content: bool = True) -> np.ndarray:
         """A number for each image, shared by one patient's or study's images and by identical files."""
-        rows = self._column("patient, study, digest")
-        patients, studies, digests = zip(*rows, strict=True)
-        # A study matters only without a patient, and "study 1" of two patients must not join them.
-        lone_studies = [None if patient else study for patient, study in zip(patients, studies, strict=True)]
-        return group_images(patients, lone_studies, *[digests] * by_content)
+        count = len(self.images)
+        return group_images(*self.image_store.keys(count).values(), *[self.digests()] * by_content)
 
     def digests(self) -> list[str | None]:
         """Of each image's content. None for an unreadable one."""
-        return [digest for (digest,) in self._column("IIF(problem IS NULL, digest, NULL)")]
+        return self.image_store.digests(len(self.images))
 
     def aliases(self) -> list[str]:
-        return [alias for (alias,) in self._column("alias")]
+        return self.image_store.aliases(len(self.images))
+
+    def fingerprints(self) -> np.ndarray:
+        """Returns uint8 of shape (images, bytes)."""
+        return stack_fingerprints(self.image_store.fingerprints(len(self.images)))
 
     def exported_ids(self, identify: bool) -> list[str]:
         """The names of DICOM files and their folders often hold a patient's, so they leave only on request."""
@@ -221,46 +220,32 @@ class Project:
     def image_index(self) -> ImageIndex:
         return ImageIndex(self.images.paths, self.aliases() if self.images.is_dicom.any() else ())
 
-    def _column(self, columns: str) -> sqlite3.Cursor:
-        """Of the images that were there at the last reload."""
-        return self.database.execute(f"SELECT {columns} FROM images WHERE id < ? ORDER BY id", (len(self.images),))
-
     def unmatched_rows(self) -> list[tuple[str, int, str]]:
-        return self.database.execute("SELECT file, line, name FROM unmatched").fetchall()
+        return self.labels.unmatched_rows()
 
     def changed_images(self) -> dict[int, datetime]:
-        """When each file's content was last found to have changed."""
-        rows = self.database.execute("SELECT id, changed_at FROM images WHERE changed_at IS NOT NULL")
-        return {image: datetime.fromtimestamp(logical_time / 1e6, UTC) for image, logical_time in rows}
+        return self.image_store.changed()
 
     def changed_since_review(self) -> dict[int, datetime]:
         return {at: when for at, when in self.changed_images().items() if self.decisions.annotations(at).is_stale}
 
     def listed_order(self) -> dict[int, int]:
-        return dict(self.database.execute("SELECT id, listed_at FROM images WHERE listed_at IS NOT NULL"))
+        return self.image_store.listed_order()
 
     def file_states(self) -> list[FileState]:
-        return [FileState(*row) for row in self._column("size, modified_ns, digest, problem")]
+        return self.image_store.file_states(len(self.images))
 
     def update_file_states(self, states: Mapping[int, FileState]) -> None:
-        """A file that cannot be read keeps its last digest, by which it can be found again."""
         if states:
             with transaction(self.database):
-                logical_time = next_logical_time(self.database)
-                self.database.executemany(
-                    "UPDATE images SET size = :size, modified_ns = :modified_ns, problem = :problem,"
-                    " changed_at = IIF(digest != :digest, :tick, changed_at), digest = IFNULL(:digest, digest),"
-                    " is_dicom = is_dicom OR :is_dicom, patient = IFNULL(patient, :patient),"
-                    " study = IFNULL(study, :study) WHERE id = :id",
-                    (asdict(state) | {"id": at, "tick": logical_time} for at, state in states.items()),
-                )
+                self.image_store.update_states(states)
             self.reload()
 
     def top_up_validation(self) -> int:
         """Where the data came without a validation split, keeps one in step with the labels. Returns how many moved."""
         if not self.settings.get("holds_out_validation"):
             return 0
-        moving = hold_out(self.images.splits, self.truth().complete & self.images.readable, self.groups())
+        moving = hold_out(self.images.splits, self.independent_truth().complete & self.images.readable, self.groups())
         self._move_to_validation(moving)
         return len(moving)
 
@@ -272,5 +257,5 @@ class Project:
     def _move_to_validation(self, images: np.ndarray) -> None:
         if len(images):
             with transaction(self.database):
-                self.database.executemany("UPDATE images SET split = 'valid' WHERE id = ?", images[:, None].tolist())
+                self.image_store.set_split(images, Split.VALID)
             self.reload()

@@ -1,52 +1,33 @@
 """Finished runs: a record in the database, and arrays in `runs/<id>/`."""
 
+import hashlib
 import itertools
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 from natsort import natsorted
-from scipy.sparse import csc_array, csr_array, vstack
 
-from ccd.base.errors import UserError
+from ccd.base.errors import DAMAGED_ZIP, UserError
 from ccd.base.files import STAGING_PREFIX, staged_folder
+from ccd.domain.concepts import Concept, concept_key
 from ccd.domain.runs import Run, RunRecord
-from ccd.domain.scores import STRONG, Scores
-from ccd.domain.thresholds import Thresholds
-from ccd.storage.database import transaction
+from ccd.domain.thresholds import Rule, Thresholds
+from ccd.storage.decisions import DecisionLog
+from ccd.storage.run_files import RECORD, open_run, scored_ids, write_rearranged
+from ccd.storage.run_identity import RunIdentity, stored_aliases
 from ccd.storage.settings import Settings
+from ccd.storage.transactions import transaction
+from ccd.storage.vocabulary import Vocabulary
 
 IN_USE = ""
 DETECTOR_FOLDER = "detector"
-FREQUENCIES = "frequencies.npy"
-LEARNT = "learnt.npy"
 RECONSTRUCTIONS = "reconstructions.png"
-_RECORD = "record.json"
-_STRONG_FILES = ("strong-scores.npy", "strong-rows.npy", "strong-starts.npy")
-_CELLS_READ_QUICKLY, _MOST_STRONG_PER_IMAGE = 30_000_000, 100
-_SCORE_FILES = ("scores.npy", "images.npy", "concepts.npy")
-
-
-def open_run(folder: Path, record: RunRecord, thresholds: Thresholds) -> Run:
-    try:
-        values, images, concepts = (np.load(folder / name, mmap_mode="r") for name in _SCORE_FILES)
-        frequencies = np.load(folder / FREQUENCIES) if (folder / FREQUENCIES).exists() else None
-        parts = tuple(np.load(folder / name, mmap_mode="r") for name in _STRONG_FILES if (folder / name).exists())
-        strong = csc_array(parts, values.shape) if len(parts) == len(_STRONG_FILES) else None
-        learnt = np.load(folder / LEARNT) if (folder / LEARNT).exists() else np.array([], np.int64)
-    except (OSError, ValueError, EOFError) as error:
-        raise UserError(f"The files of run {record.run} are missing or damaged. Train again.") from error
-    return Run(
-        record,
-        Scores(np.asarray(values), np.array(images), np.array(concepts), strong, learnt),
-        thresholds,
-        frequencies,
-    )
 
 
 class RunStore:
@@ -54,6 +35,7 @@ class RunStore:
         self.folder = folder
         self._database = database
         self._settings = Settings(database)
+        self._aliases = np.array([], "S1")
 
     def records(self) -> list[RunRecord]:
         rows = self._database.execute("SELECT record FROM runs ORDER BY rowid")
@@ -63,19 +45,53 @@ class RunStore:
     def current(self) -> str | None:
         return self._settings.get("current_run")
 
-    def load(self, run: str | None = None) -> Run:
-        """The current run, unless another is named by its id or its number."""
+    def resolve(self, run: str | None = None) -> RunRecord:
+        """The record of the current run, unless another is named by its id or its number."""
         records = {record.run: record for record in self.records()}
         run = next((name for name in records if name.partition("-")[0] == run), run or self.current)
         if run is None:
             raise UserError("The project has no trained detector yet. Train one first: ccd train PROJECT")
         if run not in records:
             raise UserError(f'The project has no run "{run}". It has: {", ".join(records) or "none"}.')
-        return open_run(self.folder / run, records[run], self.threshold_sets(run)[IN_USE])
+        return records[run]
+
+    def load(self, run: str | None = None) -> Run:
+        """Takes what `resolve` takes. Its rows and columns have this database's ids."""
+        record = self.resolve(run)
+        stored = open_run(self.folder / record.run, record, self.threshold_sets(record.run)[IN_USE])
+        return replace(self._with_own_ids(stored), retired=self._retired())
+
+    def _retired(self) -> frozenset[int]:
+        return frozenset(DecisionLog(self._database).merges())
+
+    def _with_own_ids(self, run: Run) -> Run:
+        name, scores = run.record.run, run.scores
+        try:
+            identity = RunIdentity.read(self.folder / name)
+        except (*DAMAGED_ZIP, OSError, ValueError, KeyError) as error:
+            raise UserError(f"The files of run {name} are missing or damaged. Train again.") from error
+        if identity is None:
+            return run
+        if self._database.execute("SELECT MAX(id) + 1 FROM images").fetchone()[0] != len(self._aliases):
+            self._aliases = stored_aliases(self._database)
+        keys = Vocabulary(self._database).keys()
+        images = identity.image_ids(self._aliases, scores.images)
+        concepts = np.array([keys.get(concept_key(code), -1) for code in identity.codes])
+        if np.array_equal(images, scores.images) and np.array_equal(concepts, scores.concepts):
+            return run
+        if images.max() < 0 or concepts.max() < 0:
+            raise UserError(f"Run {name} has scores for none of this project's images. Rescan, or train again.")
+        key = hashlib.sha256(run.record.finished_at.encode() + images.tobytes() + concepts.tobytes()).hexdigest()
+        copy = self.folder.parent / "cache" / "runs" / key[:24]
+        if not copy.is_dir():
+            with staged_folder(copy) as staging:
+                write_rearranged(staging, run, images, concepts)
+        return open_run(copy, run.record, run.thresholds)
 
     def threshold_sets(self, run: str) -> dict[str, Thresholds]:
         rows = self._database.execute("SELECT name, value FROM thresholds WHERE run = ? ORDER BY rowid", (run,))
-        return {name: Thresholds.from_stored(json.loads(value)) for name, value in rows}
+        sets, off = rows.fetchall(), dict.fromkeys(self._retired(), Rule(off=True))
+        return {name: Thresholds.from_stored(json.loads(value)).with_rules(off) for name, value in sets}
 
     def store_thresholds(self, run: str, thresholds: Thresholds, name: str = IN_USE) -> None:
         row = run, name, json.dumps(thresholds.to_stored())
@@ -124,47 +140,33 @@ class RunStore:
             run = f"{1 + max((int(name.partition('-')[0]) for name in taken), default=0)}-{detector}"
             with staged_folder(self.folder / run) as staging:
                 yield run, staging
+                RunIdentity.of_ids(self._database, *scored_ids(staging)).write(staging)
 
-    def adopt_unlisted(self, image_count: int, concept_count: int) -> None:
+    def adopt_unlisted(self) -> None:
         """Lists the runs that were finished after the database was copied, or just before a kill."""
         listed = {record.run for record in self.records()}
-        for path in natsorted(self.folder.glob(f"[0-9]*/{_RECORD}")):
+        for path in natsorted(self.folder.glob(f"[0-9]*/{RECORD}")):
             if path.parent.name not in listed:
-                with suppress(UserError, ValueError, TypeError):
-                    values, thresholds = json.loads(path.read_bytes())
-                    run = open_run(path.parent, RunRecord(**values), Thresholds.from_stored(thresholds))
-                    if run.scores.images[-1] < image_count and run.scores.concepts[-1] < concept_count:
-                        self.register(run.record, run.thresholds)
+                with suppress(UserError, *DAMAGED_ZIP, OSError, ValueError, TypeError, KeyError):
+                    self._adopt(path.parent)
 
-    def register(self, record: RunRecord, thresholds: Thresholds) -> None:
-        """Makes a staged run known, and current."""
+    def _adopt(self, folder: Path) -> None:
+        values, stored = json.loads((folder / RECORD).read_bytes())
+        if (identity := RunIdentity.read(folder)) is None:
+            return
+        run = open_run(folder, RunRecord(**values), Thresholds.from_stored(stored))
+        if identity.image_ids(stored_aliases(self._database), run.scores.images).max() < 0:
+            return
+        with transaction(self._database):
+            ids = Vocabulary(self._database).add([Concept(code) for code in identity.codes])
+            now = dict(zip(run.scores.concepts.tolist(), ids, strict=True))
+            rules = {now[concept]: rule for concept, rule in run.thresholds.rules.items() if concept in now}
+            self.register(run.record, replace(run.thresholds, rules=rules), run.record.details.get("current", True))
+
+    def register(self, record: RunRecord, thresholds: Thresholds, make_current: bool = True) -> None:
+        """Makes a staged run known."""
         with transaction(self._database):
             self._database.execute("INSERT OR IGNORE INTO runs VALUES (?, ?)", (record.run, json.dumps(asdict(record))))
             self.store_thresholds(record.run, thresholds)
-            self._settings.update(current_run=record.run)
-
-
-def write_scores(folder: Path, images: np.ndarray, concepts: np.ndarray, blocks: Iterable[np.ndarray]) -> Scores:
-    """Written plainly, and only then mapped: writing to a map on a full disk ends the process without a word."""
-    np.save(folder / _SCORE_FILES[1], images)
-    np.save(folder / _SCORE_FILES[2], concepts)
-    with (folder / _SCORE_FILES[0]).open("wb") as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": (len(images), len(concepts))}
-        np.lib.format.write_array_header_1_0(file, header)
-        strong, room = [], _MOST_STRONG_PER_IMAGE * len(images) * (len(images) * len(concepts) > _CELLS_READ_QUICKLY)
-        for block in blocks:
-            file.write((values := np.ascontiguousarray(block, "<f4")).data)
-            if room > 0:
-                cells = np.divmod(np.flatnonzero(values >= STRONG), len(concepts))
-                strong.append(csr_array((values[cells], np.array(cells, np.int32)), values.shape))
-                room -= strong[-1].nnz
-    if room > 0:
-        by_column = vstack(strong, format="csr").tocsc()
-        for name, array in zip(_STRONG_FILES, (by_column.data, by_column.indices, by_column.indptr), strict=True):
-            np.save(folder / name, array)
-    return Scores(np.asarray(np.load(folder / _SCORE_FILES[0], mmap_mode="r")), images, concepts)
-
-
-def write_record(folder: Path, record: RunRecord, thresholds: Thresholds) -> None:
-    """With it, a run outlives the loss of its rows in the database."""
-    (folder / _RECORD).write_text(json.dumps([asdict(record), thresholds.to_stored()]))
+            if make_current or self.current is None:
+                self._settings.update(current_run=record.run)

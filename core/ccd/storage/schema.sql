@@ -10,7 +10,7 @@ CREATE TABLE images (
     path TEXT NOT NULL,  -- below the source folder, with forward slashes
     alias TEXT NOT NULL,  -- an id that says nothing, never changes, and is the same in every copy of the project
     split TEXT NOT NULL CHECK (split IN ('train', 'valid', 'test')),
-    patient TEXT,
+    patient TEXT,  -- from its DICOM header. This and the other keys of patients, studies and series are salted hashes
     study TEXT,
     listed_at INTEGER,  -- its place in the organisers' list of ids
     has_label_row INTEGER NOT NULL,
@@ -19,7 +19,15 @@ CREATE TABLE images (
     digest TEXT,  -- of its content when it was last readable
     problem TEXT,  -- why it cannot be read
     is_dicom INTEGER NOT NULL,
-    changed_at INTEGER  -- the tick at which its content was found to have changed
+    changed_at INTEGER,  -- the logical time at which its content was found to have changed
+    series TEXT,
+    table_patient TEXT,  -- from a table
+    table_study TEXT,
+    path_patient TEXT,  -- from its folders or its name
+    path_study TEXT,
+    split_source TEXT NOT NULL DEFAULT 'kept',  -- given by the data, chosen by CCD, or kept from format 1
+    fingerprint BLOB,  -- of its picture; see imaging/fingerprint.py
+    label_scope INTEGER REFERENCES label_scopes  -- NULL if its row speaks of every concept
 );
 CREATE INDEX unreadable_images ON images (id) WHERE problem IS NOT NULL;
 CREATE INDEX changed_images ON images (id) WHERE changed_at IS NOT NULL;
@@ -32,7 +40,8 @@ CREATE TABLE concepts (
     definition TEXT NOT NULL DEFAULT '',
     is_umls INTEGER NOT NULL DEFAULT 0,
     merged_into INTEGER REFERENCES concepts,
-    merged_at INTEGER  -- a tick
+    merged_at INTEGER,  -- a logical time
+    created_at INTEGER NOT NULL DEFAULT 0  -- a logical time
 );
 
 -- Every code that a concept has had, in upper case.
@@ -52,8 +61,15 @@ CREATE TABLE unmatched (
 CREATE TABLE labels (
     image INTEGER NOT NULL REFERENCES images,
     concept INTEGER NOT NULL REFERENCES concepts,
+    unsure INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (image, concept)
 ) WITHOUT ROWID;
+
+-- The concepts that a table with a column for each speaks of.
+CREATE TABLE label_scopes (
+    id INTEGER PRIMARY KEY,
+    concepts TEXT NOT NULL UNIQUE  -- JSON, ascending
+);
 
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,  -- also its folder under runs/
@@ -73,13 +89,13 @@ CREATE TABLE edits (
     uid TEXT NOT NULL UNIQUE,  -- the same in every copy of the project
     reader TEXT NOT NULL,
     made_at TEXT NOT NULL,
-    tick INTEGER NOT NULL,  -- microseconds, but always after every edit that its copy knew, whatever the clock says
+    logical_time INTEGER NOT NULL,  -- microseconds, but always after every edit that its copy knew, whatever the clock says
     run TEXT,  -- whose suggestions were on screen
     kind TEXT NOT NULL CHECK (kind IN ('single', 'bulk', 'unseen')),
     blind INTEGER NOT NULL,
     undos INTEGER NOT NULL  -- how often it was undone or redone: odd means undone, and in a merge the higher wins
 );
-CREATE INDEX edits_by_tick ON edits (tick);
+CREATE INDEX edits_by_time ON edits (logical_time);
 
 -- What each edit said of each image. Concept -1 is the image as a whole: present for confirmed, undecided for reopened.
 CREATE TABLE decisions (
@@ -89,13 +105,14 @@ CREATE TABLE decisions (
     state TEXT NOT NULL CHECK (state IN ('present', 'absent', 'unsure', 'undecided')),
     score REAL,
     suggested INTEGER NOT NULL,
-    saw TEXT,  -- JSON: by other reader, the tick of their latest edit that was visible on this image. NULL if none was
+    saw TEXT,  -- JSON: by other reader, the logical time of their latest edit that was visible on this image. NULL if none was
+    marks TEXT,  -- JSON: all the points and boxes of a concept that is present; see domain/marks.py
     PRIMARY KEY (image, edit, concept)
 ) WITHOUT ROWID;
 CREATE INDEX decisions_by_edit ON decisions (edit);
 
 -- What the log comes to, by the rules of domain/opinions.py. It is written in the same transaction.
-CREATE TABLE standing (
+CREATE TABLE current_decisions (
     image INTEGER NOT NULL,
     concept INTEGER NOT NULL,
     state TEXT NOT NULL,
@@ -104,5 +121,6 @@ CREATE TABLE standing (
     suggested INTEGER NOT NULL,
     saw_others INTEGER NOT NULL,
     disputed INTEGER NOT NULL,
+    marks TEXT,
     PRIMARY KEY (image, concept)
 ) WITHOUT ROWID;

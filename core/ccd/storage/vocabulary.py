@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from ccd.base.errors import UserError
 from ccd.domain.concepts import Concept, check_concept_count, clean_code, concept_key, is_cui
 from ccd.domain.metrics import SECONDARY_CONCEPTS
-from ccd.storage.database import next_logical_time, transaction
 from ccd.storage.decisions import DecisionLog
+from ccd.storage.transactions import next_logical_time, transaction
 
 MOST_CODE_LETTERS = 1000
 
@@ -29,6 +29,10 @@ class Vocabulary:
         """Each concept's id by the key of every code that it has had."""
         return dict(self._database.execute("SELECT key, concept FROM concept_keys"))
 
+    def creation_times(self) -> list[int]:
+        """The logical time at which each concept came into this copy of the project."""
+        return [time for (time,) in self._database.execute("SELECT created_at FROM concepts ORDER BY id")]
+
     def add(self, concepts: Sequence[Concept]) -> list[int]:
         """The ids of the concepts with these codes. Missing ones are made, and nameless ones take the name."""
         with transaction(self._database):
@@ -38,9 +42,12 @@ class Vocabulary:
             check_concept_count(count + len(codes))
             if any(not 0 < len(code) <= MOST_CODE_LETTERS for code in codes):
                 raise UserError(f"A concept must have from 1 to {MOST_CODE_LETTERS:,} letters. Check what was given.")
-            rows = [(at, code, code in SECONDARY_CONCEPTS) for at, code in enumerate(codes, count)]
-            self._database.executemany("INSERT INTO concepts (id, code, name, is_umls) VALUES (?, ?, '', ?)", rows)
-            added = {concept_key(code): at for at, code, _ in rows}
+            time = next_logical_time(self._database)
+            rows = [(at, code, code in SECONDARY_CONCEPTS, time) for at, code in enumerate(codes, count)]
+            self._database.executemany(
+                "INSERT INTO concepts (id, code, name, is_umls, created_at) VALUES (?, ?, '', ?, ?)", rows
+            )
+            added = {concept_key(code): at for at, code, *_ in rows}
             self._database.executemany("INSERT INTO concept_keys VALUES (?, ?)", added.items())
             ids |= added
             names = [(each.name, ids[concept_key(each.code)]) for each in concepts if each.name]
@@ -79,9 +86,9 @@ class Vocabulary:
             if concept == target or any(concepts[at].merged_into is not None for at in (concept, target)):
                 raise UserError("Choose two different concepts to merge.")
             old, kept = concepts[concept], concepts[target]
-            values = {"old": concept, "kept": target, "tick": next_logical_time(self._database)}
+            values = {"old": concept, "kept": target, "time": next_logical_time(self._database)}
             execute(
-                "UPDATE concepts SET merged_into = :kept, merged_at = :tick WHERE :old IN (id, merged_into)", values
+                "UPDATE concepts SET merged_into = :kept, merged_at = :time WHERE :old IN (id, merged_into)", values
             )
             synonyms = (*kept.synonyms, old.title, old.code, *old.synonyms)
             self.edit(target, Concept(kept.code, kept.name, synonyms, kept.definition or old.definition, kept.is_umls))

@@ -13,8 +13,9 @@ from ccd.services.importing.checking import inspect_files
 from ccd.services.importing.survey import LabelChoice, Survey, list_folder, survey_folder
 from ccd.services.importing.writing import add_images, set_labels
 from ccd.storage.backups import back_up
-from ccd.storage.database import create_database, transaction
+from ccd.storage.database import create_database
 from ccd.storage.project import Project, source_settings
+from ccd.storage.transactions import transaction
 
 
 def create_project(

@@ -14,8 +14,8 @@ from ccd.services.importing.folders import Contents, walk
 from ccd.services.importing.survey import LabelChoice, Survey, survey_folder
 from ccd.services.importing.writing import add_images, set_labels
 from ccd.storage.backups import back_up
-from ccd.storage.database import transaction
 from ccd.storage.project import Project, source_settings
+from ccd.storage.transactions import transaction
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,10 @@ def rescan(project: Project, progress: Progress, new_source: Path | None = None)
     progress.begin("Writing the project")
     back_up(project.folder)
     with transaction(project.database):
-        if project.database.execute("SELECT COUNT(*) FROM images").fetchone()[0] != len(paths):
+        if project.image_store.count() != len(paths):
             raise UserError("Another window or command has added images meanwhile. Try again.")
         project.settings.update(**source_settings(project.folder, source))
-        project.database.executemany("UPDATE images SET path = ? WHERE id = ?", [(p, at) for at, p in moved.items()])
+        project.image_store.move(moved)
         project.update_file_states({at: state for at, state in now.items() if state.differs_from(earlier[at])})
         if survey:
             _add_new(project, survey, {path: files[path] for path in new})

@@ -1,48 +1,21 @@
-"""The log of decisions as a file, and merging such a file in. It names images only by alias and content."""
+"""Exchanging decisions with another copy of a project."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-from pydantic import BaseModel, Field, ValidationError
 
 from ccd.base.errors import UserError
 from ccd.base.files import staged_file
 from ccd.base.text import counted
 from ccd.domain.concepts import Concept
-from ccd.domain.labels import State
 from ccd.domain.opinions import WHOLE_IMAGE
-from ccd.formats.tables import check_size
+from ccd.formats.decision_files import LoggedImage, read_decision_file
 from ccd.storage.backups import back_up
-from ccd.storage.database import is_project, transaction
-from ccd.storage.decisions import saw_from_stored, saw_to_stored
+from ccd.storage.database import is_project
+from ccd.storage.exchange import add_edits, read_log
 from ccd.storage.project import Project
-
-FILE_FORMAT = 1
-Count = Annotated[int, Field(ge=0, lt=2**62)]
-
-
-class _Edit(BaseModel):
-    uid: str
-    reader: str
-    made_at: str
-    tick: Count
-    run: str | None
-    kind: Literal["single", "bulk", "unseen"]
-    blind: bool
-    undos: Count
-    decisions: list[tuple[int, int, State, float | None, bool, dict[str, Count]]]
-    """(image, concept, state, score, suggested, saw)."""
-
-
-class _Log(BaseModel):
-    """`images` are (alias, digest). `concepts` are (code, name, the keys of every code that it has had)."""
-
-    ccd_decisions: int = Field(le=FILE_FORMAT)
-    images: dict[int, tuple[str, str | None]]
-    concepts: dict[int, tuple[str, str, list[str]]]
-    edits: list[_Edit]
+from ccd.storage.transactions import transaction
 
 
 @dataclass(frozen=True)
@@ -66,29 +39,9 @@ class Merged:
         return " ".join(lines)
 
 
-def _read_log(project: Project) -> _Log:
-    execute, fields = project.database.execute, [name for name in _Edit.model_fields if name != "decisions"]
-    with project.snapshot():
-        edits: dict[int, dict[str, Any]] = {
-            number: dict(zip(fields, values, strict=True), decisions=[])
-            for number, *values in execute(f"SELECT id, {', '.join(fields)} FROM edits")
-        }
-        for number, saw, *values in execute("SELECT edit, saw, image, concept, state, score, suggested FROM decisions"):
-            edits[number]["decisions"].append([*values, saw_from_stored(saw)])
-        images = execute("SELECT id, alias, digest FROM images WHERE id IN (SELECT image FROM decisions)").fetchall()
-        used = execute("SELECT id, code, name FROM concepts WHERE id IN (SELECT concept FROM decisions)")
-        concepts: dict[int, tuple[str, str, list[str]]] = {at: (code, name, []) for at, code, name in used}
-        for key, at in project.vocabulary.keys().items():
-            concepts.get(at, ("", "", []))[2].append(key)
-    named = {at: rest for at, *rest in images}
-    return _Log.model_validate(
-        {"ccd_decisions": FILE_FORMAT, "images": named, "concepts": concepts, "edits": list(edits.values())}
-    )
-
-
 def write_decisions(project: Project, target: Path) -> int:
-    """Everyone's, undone ones too, so that files can be passed on. Returns the number of images."""
-    log = _read_log(project)
+    """Returns the number of images that the file has decisions on."""
+    log = read_log(project)
     if not log.edits:
         raise UserError("No image has been reviewed yet, so there is nothing to export.")
     with staged_file(target) as staging:
@@ -96,36 +49,14 @@ def write_decisions(project: Project, target: Path) -> int:
     return len(log.images)
 
 
-def _load(path: Path) -> _Log:
-    if is_project(path):
-        with Project(path) as other:
-            return _read_log(other)
-    check_size(path, path.stat().st_size)
-    try:
-        log = _Log.model_validate_json(path.read_text("utf-8-sig"))
-    except (ValidationError, UnicodeDecodeError) as error:
-        raise UserError(
-            f"{path} is not a file of CCD decisions, or is damaged or from a newer CCD. Export it again."
-        ) from error
-    cells = {row[:2] for edit in log.edits for row in edit.decisions}
-    is_whole = all(
-        image in log.images and (concept == WHOLE_IMAGE or concept in log.concepts) for image, concept in cells
-    )
-    if not is_whole or any(
-        tick >= edit.tick for edit in log.edits for row in edit.decisions for tick in row[5].values()
-    ):
-        raise UserError(f"{path} is damaged. Export it again.")
-    return log
-
-
 def merge_decisions(project: Project, path: Path) -> Merged:
     """From a file, or from another copy's folder. Merging the same again changes nothing."""
-    log, execute = _load(path), project.database.execute
-    by_alias, digests = {alias: at for at, alias in enumerate(project.aliases())}, project.digests()
-    counts = Counter(digests)
-    by_digest = {digest: at for at, digest in enumerate(digests) if digest and counts[digest] == 1}
-    found = {theirs: by_alias.get(alias, by_digest.get(digest or "")) for theirs, (alias, digest) in log.images.items()}
-    images = {theirs: ours for theirs, ours in found.items() if ours is not None}
+    if is_project(path):
+        with Project(path) as other:
+            log = read_log(other)
+    else:
+        log = read_decision_file(path)
+    images = _match_images(project, log.images)
     if log.images and not images:
         raise UserError(
             f"No image of {path} is in this project, so nothing was merged. Check that it is the right one."
@@ -138,28 +69,24 @@ def merge_decisions(project: Project, path: Path) -> Merged:
             for code, name, keys in log.concepts.values()
         ]
         concepts = dict(zip(log.concepts, project.vocabulary.add(spelt), strict=True)) | {WHOLE_IMAGE: WHOLE_IMAGE}
-        uids = {edit.uid for edit in log.edits}
-        query = "SELECT DISTINCT uid, reader, image FROM decisions JOIN edits ON id = edit"
-        only_here = {(reader, image) for uid, reader, image in execute(query) if uid not in uids}
-        changed, touched, same_name = 0, set[int](), set[str]()
-        for edit in log.edits:
-            before, values = project.database.total_changes, vars(edit)
-            execute(
-                "INSERT INTO edits VALUES (NULL, :uid, :reader, :made_at, :tick, :run, :kind, :blind, :undos)"
-                " ON CONFLICT (uid) DO UPDATE SET undos = :undos WHERE undos < :undos",
-                values,
-            )
-            ((number,),) = execute("SELECT id FROM edits WHERE uid = :uid", values)
-            rows: list[tuple[Any, ...]] = [
-                (images[at], number, concepts[concept], *rest, saw_to_stored(saw))
-                for at, concept, *rest, saw in edit.decisions
-                if at in images
-            ]
-            project.database.executemany("INSERT OR IGNORE INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-            if project.database.total_changes > before:
-                changed += 1
-                touched.update(row[0] for row in rows)
-                same_name.update(edit.reader for row in rows if (edit.reader, row[0]) in only_here)
-        project.decisions.settle(touched)
+        added = add_edits(project, log.edits, images, concepts)
     project.reload_concepts()
-    return Merged(changed, len(touched), len(found) - len(images), len(project.decisions.disputed()), sorted(same_name))
+    unknown, disputed = len(log.images) - len(images), len(project.decisions.disputed())
+    return Merged(added.count, len(added.images), unknown, disputed, sorted(added.same_name))
+
+
+def _match_images(project: Project, theirs: Mapping[int, LoggedImage]) -> dict[int, int]:
+    """Our id for each of theirs that we have. An alias alone is not enough: the content must be the same too."""
+    by_alias, files = {alias: at for at, alias in enumerate(project.aliases())}, project.file_states()
+    counts = Counter(file.digest for file in files)
+    by_digest = {file.digest: at for at, file in enumerate(files) if file.digest and counts[file.digest] == 1}
+
+    def match(image: LoggedImage) -> int | None:
+        if (at := by_alias.get(image.alias)) is not None:
+            # An edited header changes the digest and leaves the picture as it was.
+            is_same_picture = image.fingerprint and bytes.fromhex(image.fingerprint) == files[at].fingerprint
+            if files[at].digest == image.digest or is_same_picture:
+                return at
+        return by_digest.get(image.digest or "")
+
+    return {number: at for number, image in theirs.items() if (at := match(image)) is not None}

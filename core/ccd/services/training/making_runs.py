@@ -25,7 +25,8 @@ from ccd.domain.thresholds import Thresholds, carry_over, level_of
 from ccd.models.context import ModelContext
 from ccd.services.features import context_of
 from ccd.storage.project import Project
-from ccd.storage.runs import FREQUENCIES, IN_USE, LEARNT, RECONSTRUCTIONS, open_run, write_record, write_scores
+from ccd.storage.run_files import FREQUENCIES, LEARNT, open_run, write_record, write_scores
+from ccd.storage.runs import IN_USE, RECONSTRUCTIONS
 
 _VERSIONED = ("ccd", "numpy", "keras", "keras-hub", "tensorflow", "jax", "torch", "pillow")
 _THRESHOLD_WITHOUT_LABELS = 0.5
@@ -52,7 +53,7 @@ def make_run(
     """`produce` may write to the run's folder. The run appears whole or not at all, and becomes the current one."""
     started = time.monotonic()
     with project.runs.stage(name) as (run, folder):
-        project.runs.adopt_unlisted(len(project.images), len(project.concepts))
+        project.runs.adopt_unlisted()
         context = context_of(project, progress, seed)
         if moved := project.top_up_validation():
             progress.notice(f"Held out {counted(moved, 'image')} for validation.")
