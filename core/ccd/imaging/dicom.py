@@ -13,15 +13,14 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
 
+from ccd.domain.groups import is_placeholder
 from ccd.imaging import codecs
 from ccd.imaging.scan import EIGHT_BITS, Scan, UnreadableImage, Window, check_limits, natural_range
 
 MOST_INFLATED_BYTES = 1_000_000_000
 _PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
-# What anonymisers write for everyone. Taken for one patient, it would leave nobody to hold out.
-_NOBODY = re.compile(
-    r"(anon(ym\w*+)?|unknown|none|null|n/?a|removed|patient_?(id|name)?|de-?identified|[0x]|\W)*", re.I
-)
+# pydicom quotes a tag's name after its number, and anything else that it quotes may be a patient's.
+_QUOTED_VALUE = re.compile(r"""(\([0-9A-F]{4},[0-9A-F]{4}\) '[\w /]+')|b?['"].*['"]""")
 _SIGMOID = tuple((255 / (1 + np.exp(-np.linspace(-8, 8, 2048)))).tolist())
 
 # pydicom's complaints quote the values, which may be a patient's.
@@ -64,6 +63,7 @@ def read_dicom(path: Path, frame: int | None) -> Scan:
         reason = " ".join(str(error).split()).removeprefix(
             "Unable to decode as exceptions were raised by all available plugins: ccd: "
         )
+        reason = _QUOTED_VALUE.sub(lambda found: found[1] or "…", reason.replace(str(path), "the file"))
         raise UnreadableImage(f"damaged or unsupported DICOM ({reason[:160]})") from error
 
 
@@ -73,7 +73,8 @@ def _read(path: Path, frame: int | None) -> Scan:
         kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
         if kind is None:
             raise UnreadableImage("not an image")
-        raise UnreadableImage(f"a DICOM object with no pixels ({uid.UID(kind).name.removesuffix(' Storage')})")
+        name = uid.UID(kind).name.removesuffix(" Storage") if uid.UID(kind).keyword else "of a private kind"
+        raise UnreadableImage(f"a DICOM object with no pixels ({name})")
     syntax, frames = header.file_meta.TransferSyntaxUID, int(header.get("NumberOfFrames") or 1)
     check_limits(header.Columns, header.Rows, frames)
     frame = frames // 2 if frame is None else frame
@@ -84,7 +85,7 @@ def _read(path: Path, frame: int | None) -> Scan:
     stored = stored.astype(stored.dtype.newbyteorder("="), copy=False)
     tags = _FrameTags(header, frame)
     patient = next(
-        (str(n) for n in (header.get("PatientID"), header.get("PatientName")) if not _NOBODY.fullmatch(str(n or ""))),
+        (str(n) for n in (header.get("PatientID"), header.get("PatientName")) if not is_placeholder(str(n or ""))),
         None,
     )
     keys = {"patient": patient, "study": header.get("StudyInstanceUID"), "series": header.get("SeriesInstanceUID")}
@@ -92,6 +93,7 @@ def _read(path: Path, frame: int | None) -> Scan:
         name: hashlib.sha256(str(key).encode()).hexdigest()[:20] if key else None for name, key in keys.items()
     }
     about |= {"aspect": _aspect(tags), "frame": frame, "frames": frames, "is_dicom": True}
+    about["has_burned_in_text"] = str(header.get("BurnedInAnnotation", "")).strip().upper() == "YES"
 
     if header.PhotometricInterpretation == "PALETTE COLOR":
         colours = apply_color_lut(stored, header)[..., :3]

@@ -92,6 +92,7 @@ class Scan:
     patient: str | None = None
     study: str | None = None
     is_dicom: bool = False
+    has_burned_in_text: bool = False
 
     @property
     def size(self) -> tuple[int, int]:
