@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ccd.base.errors import UserError
 from ccd.domain.concepts import clean_code
 from ccd.formats.concept_lists import join_concepts
-from ccd.formats.image_tables import read_image_rows
+from ccd.formats.image_tables import read_image_rows, read_image_table
 from ccd.formats.matrices import read_features
 from ccd.formats.tables import as_text_cell, parse_table, read_table
 from tests.support import SHARED, needs_shared
@@ -61,6 +61,64 @@ def test_accents_survive(encoding):
     assert lists("id,labels\nb,Ménière;Ödem\n".encode(encoding)) == {"b": ["Ménière", "Ödem"]}
 
 
+@pytest.mark.parametrize("concept", ["nodule ≥5 mm", "肺炎", "ÃÂ©", "±±±", "пневмония", "µ", "charset=cp1252 é", "🫁"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_is_never_read_as_a_code_page(concept, encoding):
+    assert lists(f"id,labels\nb,{concept}\n".encode(encoding)) == {"b": [concept]}
+
+
+@given(st.text(st.characters(min_codepoint=0xA1, exclude_categories=["Z", "C"]), min_size=1, max_size=12))
+def test_any_valid_utf8_is_read_as_written(text):
+    assert parse_table(Path("a.csv"), f"b,{text}".encode()).rows[0].cells == ["b", text]
+
+
+def columns(content):
+    found = read_image_table(parse_table(Path("labels.csv"), content.encode()), CLEAN.__contains__)
+    return [(row.concepts, row.unsure, row.scope) for row in found.rows], found.unread_columns
+
+
+@pytest.mark.parametrize(
+    ("yes", "no", "unsure"),
+    [("1.00", "0.00", "-1.00"), ("1.0e+00", "0.0e+00", "-1.0e+00"), ("1,0", "0,0", "-1,0"), ("TRUE", "no", "'-1")],
+)
+def test_a_concept_column_is_read_in_any_notation(yes, no, unsure):
+    rows, unread = columns(f"id;cyst\na;{yes}\nb;{no}\nc;{unsure}\nd;{unsure}\ne;{unsure}\nf;nan\n")
+    assert rows == [(["cyst"], [], ("cyst",)), ([], [], ("cyst",)), *[([], ["cyst"], ("cyst",))] * 3, ([], [], ())]
+    assert unread == []
+
+
+@pytest.mark.parametrize(
+    ("content", "scope"),
+    [
+        ("id,cyst,mass\na,x,\nb,,x\n", ("cyst", "mass")),
+        ("Path,cyst,mass\na,1.0,\nb,,0.0\n", ("cyst", "mass")),
+        ("id,cyst,mass\na,1,\nb,0,0\n", ("cyst",)),
+        ("ID,cyst,mass\na,1,\nb,,0\n", ("cyst",)),
+    ],
+)
+def test_a_blank_is_absent_unless_the_table_writes_absences_out(content, scope):
+    assert columns(content)[0][0] == (["cyst"], [], scope)
+
+
+@pytest.mark.parametrize(
+    ("content", "unread"),
+    [
+        ("ID,site,age,female\na,north,61,1\nb,south,40,0\n", ["site", "age"]),
+        ("ID,labels,cyst,notes\na,mass,1,\n", ["cyst", "notes"]),
+        ("ID,grade,,cyst\na,3,x,1\nb,2,y,0\n", ["grade", "column 3"]),
+        ("ID,age\na,61\nb,40\n", ["age"]),
+        ("ID,lesion_id,patient,split\na,l1,p1,test\n", ["lesion_id"]),
+    ],
+)
+def test_every_column_that_is_not_read_is_named(content, unread):
+    assert columns(content)[1] == unread
+
+
+def test_one_patient_has_one_key_however_a_spreadsheet_writes_it():
+    table = parse_table(Path("a.csv"), b"id,patient\na,007\nb,7.0\nc,0\nd,unknown\ne,nan\nf,P1\ng,p1\n")
+    assert [row.patient for row in read_image_rows(table)] == ["7", "7", "0", None, None, "p1", "p1"]
+
+
 def test_commas_separate_only_where_the_file_shows_that_they_do():
     assert lists('id,labels\na,"cyst, mass"\nb,cyst\nc,mass\n')["a"] == ["cyst", "mass"]
     assert lists('id,labels\na,"Ovale, Patent"\nb,cyst;mass\n')["a"] == ["Ovale, Patent"]
@@ -73,7 +131,7 @@ def test_commas_separate_only_where_the_file_shows_that_they_do():
         ('id,labels\na,"cyst\nb,mass\nc,mass\n', "line 2: .* quotation mark"),
         ("id,labels\na,cyst\n,mass\n", "line 3: the image id is missing"),
         ("id,labels,split\na,cyst,holdout\n", 'line 2: "holdout" is not a split'),
-        ("id,cyst,mass\na,1,0\nb,0,1\nc,-1,1\n", 'line 4: "-1" under cyst'),
+        ("id,cyst,mass\na,1,0\nb,0,1\nc,2,1\n", 'line 4: "2" under cyst'),
     ],
 )
 def test_an_ambiguous_file_names_the_line_and_the_cause(content, message):

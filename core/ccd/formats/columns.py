@@ -29,9 +29,10 @@ _HEADINGS = {
     Role.CONCEPTS: "cui cuis concept concepts conceptid conceptids code codes label labels finding findings"
     " findinglabels tag tags class classes classname diagnosis",
     Role.NAME: "name conceptname canonicalname preferredname term",
-    Role.SPLIT: "split set subset partition",
-    Role.PATIENT: "patient patientid subject subjectid",
-    Role.STUDY: "study studyid studyuid studyinstanceuid accession accessionnumber",
+    Role.SPLIT: "split splits set setid subset partition datasplit",
+    Role.PATIENT: "patient patientid patientno patientnumber patientname subject subjectid participant participantid"
+    " mrn pid caseid lesionid",
+    Role.STUDY: "study studyid studyuid studyinstanceuid examid accession accessionnumber",
     Role.STATE: "state",
     Role.SCORE: "score probability prob confidence",
     Role.THRESHOLD: "threshold thresholds cutoff",

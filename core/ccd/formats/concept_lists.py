@@ -14,6 +14,8 @@ _NO_VALUE = {"", "[]", "nan", "NaN", "N/A", "n/a", "#N/A", "NA", "NULL", "null",
 
 
 class AmbiguousCell(ValueError):
+    """Its message does not quote the cell."""
+
     def __init__(self, cell: str, cause: str) -> None:
         super().__init__(cause)
         self.cell = cell
@@ -48,7 +50,7 @@ def split_concepts(
         elif concept_key(cell) in known_keys:
             lists[cell] = [clean_code(cell)]
         elif "\n" in cell and re.search(r"\n.*[\t,|]", cell):
-            raise AmbiguousCell(cell, "a cell runs over several rows. Look for a quotation mark that is never closed.")
+            raise AmbiguousCell(cell, "runs over several rows. Look for a quotation mark that is never closed.")
         else:
             worded.append(cell)
     if separator is None:
@@ -82,7 +84,6 @@ def _commas_separate(cells: list[str], known_keys: Set[str]) -> bool:
     if len(doubtful) * 2 > len(with_commas):
         raise AmbiguousCell(
             doubtful[0],
-            f'"{doubtful[0][:80]}" may be one concept or several. Put semicolons between concepts, or, if it is one,'
-            " a semicolon after it.",
+            "may be one concept or several. Put semicolons between concepts, or, if it is one, a semicolon after it.",
         )
     return bool(with_commas)

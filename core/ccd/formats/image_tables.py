@@ -1,23 +1,24 @@
 """Tables with a row for each image: label files, id lists, and tables of patients or splits."""
 
-from collections.abc import Callable, Set
+import re
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
-from ccd.base.errors import UserError
-from ccd.domain.concepts import clean_code
+from ccd.domain.groups import is_placeholder
 from ccd.domain.splits import Split, split_named
 from ccd.formats.columns import Layout, Role, find_header, role_of
+from ccd.formats.concept_columns import UNKNOWN, RowLabels, concept_columns, read_concept_columns
 from ccd.formats.concept_lists import AmbiguousCell, holds_cuis, split_concepts
-from ccd.formats.tables import Row, Table
+from ccd.formats.tables import Row, Table, parse_number, table_error
 
 _SAMPLE_ROWS = 2000
-_YES = {"1", "1.0", "true", "yes", "y", "x"}
-_NO = {"0", "0.0", "false", "no", "n", ""}
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
+_PART_OF_PATIENT = re.compile("case|lesion", re.IGNORECASE)
 
 
 @dataclass(slots=True)
 class ImageRow:
-    """`concepts` is None in a table without labels, and empty for an image that has none."""
+    """`concepts` are those present: None in a table without labels. `unsure` and `scope` are as in `RowLabels`."""
 
     line: int
     image: str
@@ -25,6 +26,16 @@ class ImageRow:
     split: Split | None = None
     patient: str | None = None
     study: str | None = None
+    unsure: Sequence[str] = ()
+    scope: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class ImageRows:
+    """`unread_columns` are the headings of the columns that gave no id, label, split, patient or study."""
+
+    rows: list[ImageRow]
+    unread_columns: list[str]
 
 
 @dataclass(frozen=True)
@@ -43,11 +54,17 @@ AS_FOUND = Correction()
 
 
 def read_image_rows(
+    table: Table, is_image: Callable[[str], bool] = lambda cell: False, correction: Correction = AS_FOUND
+) -> list[ImageRow]:
+    return read_image_table(table, is_image, correction=correction).rows
+
+
+def read_image_table(
     table: Table,
-    is_image: Callable[[str], bool] = lambda cell: False,
+    is_image: Callable[[str], bool],
     known_keys: Set[str] = frozenset(),
     correction: Correction = AS_FOUND,
-) -> list[ImageRow]:
+) -> ImageRows:
     """`is_image` helps to find the id column, and a header in other words than ours. `known_keys` are concept keys."""
     if (line := correction.header_line) is None:
         layout = _layout(table, is_image)
@@ -61,24 +78,34 @@ def read_image_rows(
         and layout.columns(Role.CONCEPTS)
         and (layout.columns(Role.STATE) or layout.columns(Role.SCORE))
     ):
-        raise UserError(f"{table.path} lists decisions or scores, not each image's concepts, so it is no label file.")
+        raise table_error(table.path, " lists decisions or scores, not each image's concepts, so it is no label file.")
     id_column = _id_column(layout, is_image) if correction.image_column is None else correction.image_column
     for row in layout.rows:
         if not row.cell(id_column):
             raise table.error(row, "the image id is missing. Fill it in or delete the row.")
-    split, patient, study = (layout.column(role) for role in (Role.SPLIT, Role.PATIENT, Role.STUDY))
-    lists = _concept_lists(table, layout, id_column, known_keys, correction)
-    return [
+    split, patient, study = (_most_telling(layout, role) for role in (Role.SPLIT, Role.PATIENT, Role.STUDY))
+    labels, label_columns = _labels(table, layout, id_column, known_keys, correction)
+    rows = [
         ImageRow(
             row.line,
             row.cell(id_column),
-            lists[at] if lists else None,
+            None,
             None if split is None else _split_of(table, row, split),
-            None if patient is None else row.cell(patient) or None,
-            None if study is None else row.cell(study) or None,
+            _key_of(row, patient),
+            _key_of(row, study),
         )
-        for at, row in enumerate(layout.rows)
+        for row in layout.rows
     ]
+    for image_row, (present, unsure, scope) in zip(rows, labels or (), strict=False):
+        image_row.concepts, image_row.unsure, image_row.scope = present, unsure, scope
+    read = {id_column, split, patient, study, *label_columns}
+    # pandas writes its row numbers in a first column with no heading.
+    unread = [
+        heading or f"column {at + 1}"
+        for at, heading in enumerate(layout.headings)
+        if at not in read and (heading or (at and any(layout.headings[at:]) and any(r.cell(at) for r in layout.rows)))
+    ]
+    return ImageRows(rows, unread)
 
 
 def _layout(table: Table, is_image: Callable[[str], bool]) -> Layout:
@@ -113,15 +140,31 @@ def _id_column(layout: Layout, is_image: Callable[[str], bool]) -> int:
 
 
 def _split_of(table: Table, row: Row, column: int) -> Split | None:
-    split = split_named([row.cell(column)])
-    if row.cell(column) and split is None:
-        raise table.error(row, f'"{row.cell(column)}" is not a split. Write train, valid or test.')
+    cell = row.cell(column)
+    split = split_named([cell])
+    if cell and split is None and cell.lower() not in UNKNOWN:
+        remedy = "is not a split. Write train, valid or test."
+        raise table.error(row, f'"{cell}" {remedy}', f"the cell in column {column + 1} {remedy}")
     return split
 
 
-def _concept_lists(
+def _key_of(row: Row, column: int | None) -> str | None:
+    """One spelling for a patient or study, although a spreadsheet may write 007 as 7 or 7.0."""
+    cell = "" if column is None else row.cell(column).casefold()
+    if number := _WHOLE_NUMBER.fullmatch(cell):
+        return number[1]
+    return None if is_placeholder(cell) or cell in UNKNOWN else cell
+
+
+def _most_telling(layout: Layout, role: Role) -> int | None:
+    """A patient's id goes before that of a case or a lesion, of which a patient may have several."""
+    return min(layout.columns(role), key=lambda at: bool(_PART_OF_PATIENT.match(layout.headings[at])), default=None)
+
+
+def _labels(
     table: Table, layout: Layout, id_column: int, known_keys: Set[str], correction: Correction
-) -> list[list[str]] | None:
+) -> tuple[list[RowLabels] | None, list[int]]:
+    """Returns each row's labels, or None if the table has none, and the columns that they were read from."""
     headings = layout.headings
     width = max((column + 1 for column, heading in enumerate(headings) if heading), default=0)
     columns = layout.columns(Role.CONCEPTS)[:1]
@@ -129,15 +172,15 @@ def _concept_lists(
         columns = [correction.concept_column]
     elif len({headings[column].lower() for column in layout.columns(Role.CONCEPTS)}) > 1:
         names = " and ".join(headings[column] for column in layout.columns(Role.CONCEPTS))
-        raise UserError(f"{table.path}: the columns {names} may each hold the concepts. Rename all but one.")
+        raise table_error(table.path, f": the columns {names} may each hold the concepts. Rename all but one.")
     if headings and not columns:
         columns = [c for c in range(width) if c != id_column and headings[c] and role_of(headings[c]) is None]
-        if (ticked := _ticked_columns(table, layout, columns)) is not None:
-            return ticked
-        if len(columns) != 1 or width > 2:
+        if flags := concept_columns(table, layout, columns):
+            return read_concept_columns(layout, flags), flags
+        if len(columns) != 1 or width > 2 or _holds_numbers(layout, columns[0]):
             columns = [c for c in columns if any(holds_cuis(row.cell(c)) for row in layout.rows[:_SAMPLE_ROWS])]
         if not columns:
-            return None
+            return None, []
 
     def cells_of(row: Row) -> list[str]:
         # Unquoted lists spill past the last heading, and without a header every further cell is a concept.
@@ -151,21 +194,13 @@ def _concept_lists(
         concepts_of = split_concepts({cell for row in cells for cell in row}, known_keys, correction.between_concepts)
     except AmbiguousCell as error:
         row = next(row for row in layout.rows if error.cell in row.cells)
-        raise table.error(row, str(error)) from None
-    lists = [[code for cell in row for code in concepts_of[cell]] for row in cells]
+        raise table.error(row, f'"{error.cell.splitlines()[0][:80]}" {error}', f"a cell {error}") from None
+    lists = [RowLabels([code for cell in row for code in concepts_of[cell]]) for row in cells]
     # With no concept at all, it is a list of ids or a submission's template, not a claim that every image is normal.
-    return lists if any(lists) else None
+    return (lists if any(labels.present for labels in lists) else None), columns
 
 
-def _ticked_columns(table: Table, layout: Layout, columns: list[int]) -> list[list[str]] | None:
-    """Reads a column for each concept. Columns such as age or sex are passed over."""
-    flags = []
-    for column in columns:
-        odd = [row for row in layout.rows if row.cell(column).lower() not in _YES | _NO]
-        if not odd:
-            flags.append(column)
-        elif len(odd) * 2 < sum(bool(row.cell(column)) for row in layout.rows):
-            found = f'"{odd[0].cell(column)}" under {layout.headings[column]}'
-            raise table.error(odd[0], f"{found} is neither present nor absent. Write 1 or 0.")
-    lists = [[clean_code(layout.headings[c]) for c in flags if row.cell(c).lower() in _YES] for row in layout.rows]
-    return lists if any(lists) else None
+def _holds_numbers(layout: Layout, column: int) -> bool:
+    """An age or a score beside each id is no concept."""
+    cells = {row.cell(column) for row in layout.rows[:_SAMPLE_ROWS]}
+    return all(parse_number(cell) is not None for cell in cells if cell and cell.lower() not in UNKNOWN)

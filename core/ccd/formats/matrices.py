@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ccd.base.errors import DAMAGED_ZIP, UserError
+from ccd.base.errors import DAMAGED_ZIP
 from ccd.base.progress import Progress
 from ccd.base.text import counted, examples
 from ccd.domain.concepts import clean_code, concept_key
 from ccd.domain.image_ids import ImageIndex
+from ccd.domain.privacy import IdentifyingError, table_title
 from ccd.formats.columns import Layout, Role, find_header, role_of
-from ccd.formats.tables import Row, Table, check_unpacked_size, parse_number, read_table
+from ccd.formats.tables import Row, Table, check_unpacked_size, parse_number, read_table, table_error
 
 MOST_ARRAY_BYTES = 20_000_000_000
 
@@ -26,23 +27,30 @@ class Matrix:
     values: np.ndarray
     concepts: list[str]
 
-    def rows_of(self, image_paths: Sequence[str], index: ImageIndex, progress: Progress) -> np.ndarray:
-        """For each image its row, or −1."""
-        rows, unknown = np.full(len(image_paths), -1), []
+    def rows_of(
+        self, names: Sequence[str], index: ImageIndex, progress: Progress, quote_ids: bool = True
+    ) -> np.ndarray:
+        """For each image its row, or −1. Notices call images by `names`, and quote the file only with `quote_ids`."""
+        rows, unknown = np.full(len(names), -1), []
         for row, image_id in enumerate(self.ids):
             images = index.find(image_id)
             if len(images) > 1:
-                raise UserError(f'{self.path}: "{image_id}" may be any of {len(images)} images. Write its path.')
+                rest = f"may be any of {len(images)} images. Write its path."
+                raise table_error(self.path, f': "{image_id}" {rest}', f": the id in row {row + 1} {rest}")
             if images and rows[images[0]] >= 0:
-                raise UserError(f'{self.path} has two rows for "{image_id}". Keep one.')
+                rest = " has two rows for {}. Keep one."
+                raise table_error(self.path, rest.format(f'"{image_id}"'), rest.format(names[images[0]]))
             rows[images] = row
-            unknown += [] if images else [image_id]
+            unknown += [] if images else [image_id if quote_ids else f"row {row + 1}"]
         if len(unknown) == len(self.ids):
-            raise UserError(f"No id in {self.path} names an image of this project. It begins: {examples(unknown)}.")
+            cause = "No id in {} names an image of this project."
+            raise IdentifyingError(
+                f"{cause.format(self.path)} It begins: {examples(self.ids)}.", cause.format(table_title(self.path))
+            )
         if unknown:
             progress.notice(f"Left out {counted(len(unknown), 'row')} with no image: {examples(unknown)}.")
-        if missing := [image_paths[image] for image in np.flatnonzero(rows < 0).tolist()]:
-            progress.notice(f"{self.path.name} has no row for {counted(len(missing), 'image')}: {examples(missing)}.")
+        if missing := [names[image] for image in np.flatnonzero(rows < 0).tolist()]:
+            progress.notice(f"The file has no row for {counted(len(missing), 'image')}: {examples(missing)}.")
         return rows
 
 
@@ -59,11 +67,14 @@ def read_features(path: Path) -> Matrix:
 def read_scores(path: Path) -> Matrix:
     matrix = _read_arrays(path, "scores") if path.suffix.lower() == ".npz" else _read_score_table(read_table(path))
     if len(set(map(concept_key, matrix.concepts)) - {""}) != matrix.values.shape[1]:
-        raise UserError(f"{path} must name each column's concept once: in a header, or in the array concepts.")
+        raise table_error(path, " must name each column's concept once: in a header, or in the array concepts.")
     if len(outside := np.argwhere((matrix.values < 0) | (matrix.values > 1))):
         row, column = outside[0]
-        found = f"{matrix.ids[row]} has {matrix.values[row, column]:g} for {matrix.concepts[column]}"
-        raise UserError(f"{path}: {found}. Scores must lie from 0 to 1; put logits through a sigmoid first.")
+        rest = (
+            f"has {matrix.values[row, column]:g} for {matrix.concepts[column]}."
+            " Scores must lie from 0 to 1; put logits through a sigmoid first."
+        )
+        raise table_error(path, f": {matrix.ids[row]} {rest}", f": row {row + 1} {rest}")
     return matrix
 
 
@@ -75,11 +86,13 @@ def _read_arrays(path: Path, name: str) -> Matrix:
             concepts = arrays["concepts"].astype(str).ravel().tolist() if name == "scores" else []
     except (*DAMAGED_ZIP, KeyError, ValueError, TypeError) as error:
         needed = "ids, concepts and scores" if name == "scores" else "ids and features"
-        raise UserError(f"{path} must hold the arrays {needed}, as text and numbers, not objects ({error}).") from error
+        rest = f" must hold the arrays {needed}, as text and numbers, not objects"
+        raise table_error(path, f"{rest} ({error}).", f"{rest}.") from error
     if values.ndim != 2 or len(values) != len(ids) or not values.size:
-        raise UserError(f"{path}: {name} has the shape {values.shape}, but needs a row for each of {len(ids):,} ids.")
+        raise table_error(path, f": {name} has the shape {values.shape}, but needs a row for each of {len(ids):,} ids.")
     if len(broken := np.flatnonzero(~np.isfinite(values).all(axis=1))):
-        raise UserError(f"{path}: the row of {ids[broken[0]]} has a value that is not a finite number.")
+        rest = "has a value that is not a finite number."
+        raise table_error(path, f": the row of {ids[broken[0]]} {rest}", f": row {broken[0] + 1} {rest}")
     return Matrix(path, ids, values, [clean_code(code) for code in concepts])
 
 
@@ -103,10 +116,10 @@ def _read_score_table(table: Table) -> Matrix:
             concepts.setdefault(concept_key(code), (len(concepts), code))[0],
         )
         if cell in cells:
-            raise table.error(row, f"{row.cell(id_column)} has a second score for {code}. Keep one.")
+            raise table.error(row, f"the image has a second score for {code}. Keep one.")
         cells[cell] = _numbers(table, row, [score_column])[0]
     if not cells:
-        raise UserError(f"{table.path} has no rows.")
+        raise table_error(table.path, " has no rows.")
     values = np.zeros((len(ids), len(concepts)), np.float32)
     values[tuple(np.array(list(cells)).T)] = list(cells.values())
     return Matrix(table.path, list(ids), values, [code for _, code in concepts.values()])
@@ -114,7 +127,7 @@ def _read_score_table(table: Table) -> Matrix:
 
 def _read_wide(table: Table, layout: Layout) -> Matrix:
     if not layout.rows:
-        raise UserError(f"{table.path} has no rows.")
+        raise table_error(table.path, " has no rows.")
     id_column = layout.column(Role.IMAGE) or 0
     if layout.headings:
         beside = (Role.IMAGE, Role.SPLIT, Role.PATIENT, Role.STUDY, Role.PROSE)
@@ -126,7 +139,7 @@ def _read_wide(table: Table, layout: Layout) -> Matrix:
         c for c in columns if c != id_column and any(parse_number(row.cell(c)) is not None for row in layout.rows)
     ]
     if not columns:
-        raise UserError(f"{table.path} has no numbers beside its ids.")
+        raise table_error(table.path, " has no numbers beside its ids.")
     values = np.array([_numbers(table, row, columns) for row in layout.rows], np.float32)
     concepts = [clean_code(layout.headings[column]) for column in columns] if layout.headings else []
     return Matrix(table.path, [row.cell(id_column) for row in layout.rows], values, concepts)
@@ -146,6 +159,7 @@ def _numbers(table: Table, row: Row, columns: list[int]) -> list[float]:
     numbers = []
     for column in columns:
         if (value := parse_number(row.cell(column))) is None:
-            raise table.error(row, f'"{row.cell(column)}" in column {column + 1} is not a number.')
+            rest = f"in column {column + 1} is not a number."
+            raise table.error(row, f'"{row.cell(column)}" {rest}', f"the cell {rest}")
         numbers.append(value)
     return numbers

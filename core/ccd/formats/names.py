@@ -10,6 +10,8 @@ from ccd.formats.tables import Table
 def read_names(table: Table, used_keys: Set[str] = frozenset()) -> list[Concept] | None:
     """None if the table is something else. A file's name does not tell: `concepts.csv` has held names and labels."""
     layout = find_header(table, Role.CONCEPTS)
+    if layout.columns(Role.THRESHOLD):
+        return None
     code_column = layout.column(Role.CONCEPTS) or 0
     name_column = layout.column(Role.NAME)
     declared = name_column is not None and layout.column(Role.IMAGE) is None

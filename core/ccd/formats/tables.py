@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
-
 from ccd.base.errors import DAMAGED_ZIP, UserError
+from ccd.domain.privacy import IdentifyingError, table_title
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx"}
 MOST_BYTES = 500_000_000
@@ -43,8 +42,14 @@ class Table:
     rows: list[Row]
     separator: str
 
-    def error(self, row: Row, cause: str) -> UserError:
-        return UserError(f"{self.path}, line {row.line}: {cause}")
+    def error(self, row: Row, cause: str, anonymous_cause: str | None = None) -> UserError:
+        """A `cause` that quotes a cell needs an `anonymous_cause` that does not."""
+        return table_error(self.path, f", line {row.line}: {cause}", f", line {row.line}: {anonymous_cause or cause}")
+
+
+def table_error(path: Path, rest: str, anonymous_rest: str | None = None) -> UserError:
+    """An error whose message is the table's name, and then `rest`."""
+    return IdentifyingError(f"{path}{rest}", table_title(path) + (anonymous_rest or rest))
 
 
 def as_text_cell(text: str) -> str:
@@ -63,18 +68,18 @@ def parse_number(cell: str) -> float | None:
 
 def check_size(path: Path, size: int) -> None:
     if size > MOST_BYTES:
-        raise UserError(f"{path} is past the limit of {MOST_BYTES // 1_000_000} MB for a table. Split it up.")
+        raise table_error(path, f" is past the limit of {MOST_BYTES // 1_000_000} MB for a table. Split it up.")
 
 
 def check_unpacked_size(path: Path, most: int) -> None:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > most:
-            raise UserError(f"{path} unpacks to more than the limit of {most // 1_000_000:,} MB. Split it up.")
+            raise table_error(path, f" unpacks to more than the limit of {most // 1_000_000:,} MB. Split it up.")
 
 
 def _check_counts(path: Path, rows: int, cells: int) -> None:
     if rows > MOST_ROWS or cells > MOST_CELLS:
-        raise UserError(f"{path} is past the limit of {MOST_ROWS:,} rows or {MOST_CELLS:,} cells. Split it up.")
+        raise table_error(path, f" is past the limit of {MOST_ROWS:,} rows or {MOST_CELLS:,} cells. Split it up.")
 
 
 def read_table(path: Path) -> Table:
@@ -86,11 +91,11 @@ def read_table(path: Path) -> Table:
 
 def parse_table(path: Path, data: bytes) -> Table:
     _check_counts(path, max(data.count(b"\n"), data.count(b"\r")), max(map(data.count, b",;|\t")))
-    # Among all code pages, a short file's accents are often guessed wrongly, so only the likely ones compete.
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252", locale.getencoding()], threshold=1).best()
-    if match is None:
-        raise UserError(f"{path} is not text in an encoding that CCD knows. Save it as CSV in UTF-8.")
-    text = str(match).removeprefix("\ufeff").replace("\0", "")
+    from bs4.dammit import UnicodeDammit  # slow to import
+
+    # A byte-order mark decides, or else the first of these encodings in which the bytes are valid.
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", locale.getencoding(), "windows-1252"])
+    text = (decoded.unicode_markup or "").replace("\0", "")
     separator = _find_separator(text)
     return Table(path, _tidy(_text_rows(path, text, separator)), separator)
 
@@ -112,7 +117,7 @@ def _text_rows(path: Path, text: str, separator: str) -> Iterator[Row]:
             yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
-        raise UserError(f"{path}, line {line}: {error}. Look for a quotation mark that is never closed.") from error
+        raise table_error(path, f", line {line}: {error}. Look for a quotation mark that is never closed.") from error
 
 
 def _workbook_rows(path: Path) -> Iterator[Row]:
@@ -127,7 +132,7 @@ def _workbook_rows(path: Path) -> Iterator[Row]:
                 _check_counts(path, line, cells := cells + len(values))
                 yield Row(line, ["" if value is None else str(value) for value in values])
     except (*DAMAGED_ZIP, LookupError, ValueError, TypeError, SyntaxError) as error:
-        raise UserError(f"{path} is not an Excel workbook, or is damaged. Save it again, or as CSV.") from error
+        raise table_error(path, " is not an Excel workbook, or is damaged. Save it again, or as CSV.") from error
 
 
 def _tidy(rows: Iterable[Row]) -> list[Row]:

@@ -12,7 +12,7 @@ from ccd.domain.image_ids import ImageIndex
 from ccd.domain.splits import words_of
 from ccd.formats.columns import Role, find_header
 from ccd.formats.concept_lists import holds_cuis
-from ccd.formats.image_tables import AS_FOUND, Correction, ImageRow, read_image_rows
+from ccd.formats.image_tables import AS_FOUND, Correction, ImageRow, read_image_table
 from ccd.formats.names import read_names
 from ccd.formats.tables import Table, read_table
 
@@ -72,7 +72,7 @@ def sort_tables(
     for entry, table, is_wanted in about_images:
         doubt = "" if is_wanted else _doubt(table, any_cuis) or ("not chosen" if chosen is not None else "")
         try:
-            entry.rows = read_image_rows(table, index.has, known_keys, corrections.get(str(entry.path), AS_FOUND))
+            entry.rows = read_image_table(table, index.has, known_keys, corrections.get(str(entry.path), AS_FOUND)).rows
         except UserError:
             if not doubt:
                 raise
