@@ -7,6 +7,8 @@ from PySide6.QtCore import QObject, QSettings, Qt, Signal
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
+from ccd_gui.widgets.shortcut_guard import ShortcutGuard
+
 
 @dataclass(frozen=True)
 class Command:
@@ -55,6 +57,7 @@ class Commands(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
+        self._guard = ShortcutGuard(self)
         self.bindings: list[Binding] = []
         self.is_barred: Callable[[Binding], bool] = lambda binding: False
 
@@ -69,6 +72,7 @@ class Commands(QObject):
                 continue
             action = QAction(command.text, self, autoRepeat=command.repeats, checkable=command.checked is not None)
             action.triggered.connect(lambda checked=False, command=command: self._run(command))
+            action.installEventFilter(self._guard)
             menu.addAction(action)
             for widget in within:
                 action.setShortcutContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
