@@ -63,7 +63,7 @@ class ConceptsDialog(QDialog):
 
     def done(self, result: int) -> None:
         self._save()
-        self._session.sheets_changed.emit()
+        self._session.editor.sheets_changed.emit()
         super().done(result)
 
     def _read(self) -> None:
@@ -85,7 +85,7 @@ class ConceptsDialog(QDialog):
             self._add()
 
     def _add(self) -> None:
-        added = [self._session.add_concept(text) for text in self.search.text().split(";") if text.strip()]
+        added = [self._session.editor.add_concept(text) for text in self.search.text().split(";") if text.strip()]
         self.search.clear()
         self._read()
         self.table.select([at for at in added[-1:] if at is not None])
@@ -131,9 +131,13 @@ class ConceptsDialog(QDialog):
         self.table.viewport().update()
 
     def _merge(self, target: int) -> None:
+        from ccd.services.requests.review import MergeConcepts  # not needed to start the window
+
         self.merge_box.clear()
         if self._shown is not None and target != self._shown:
             old, kept = (self._session.project.concepts[at].title for at in (self._shown, target))
             question = f"Merge “{old}” into “{kept}”? Images with either will have “{kept}”. That cannot be undone."
             if ask(self, question, "Merge"):
-                self._session.change_project("Merging concepts", "merge_concepts", concept=self._shown, target=target)
+                again = " Train again, for the detector to learn them as one." if self._session.run else ""
+                request = MergeConcepts(self._shown, target)
+                self._session.change_project("Merging concepts", request, lambda _: f"Merged {old} into {kept}.{again}")

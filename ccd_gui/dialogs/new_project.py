@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
@@ -14,7 +13,9 @@ from ccd.domain.image_ids import ImageIndex
 from ccd.domain.splits import Split
 from ccd.formats.image_tables import AS_FOUND
 from ccd.services.importing.folders import walk
+from ccd.services.importing.summary import SurveySummary, TableSummary
 from ccd.services.importing.survey import LabelChoice
+from ccd.services.requests.importing import CreateProject, SurveyFolder, SurveyProblem
 from ccd_gui.dialogs.label_file import LabelFileDialog
 from ccd_gui.tasks.jobs import Job, Jobs
 from ccd_gui.widgets.basic import ShortLabel, button, label, plain_tooltip, row
@@ -70,6 +71,10 @@ class NewProjectDialog(QDialog):
     def project_folder(self) -> Path:
         return Path(self.place.text().strip()).expanduser().resolve()
 
+    @property
+    def request(self) -> CreateProject:
+        return CreateProject(self.project_folder, self.source, self.choice)
+
     def accept(self) -> None:
         folder = self.project_folder
         if not self.place.text().strip() or (folder.exists() and (folder.is_file() or any(folder.iterdir()))):
@@ -81,11 +86,9 @@ class NewProjectDialog(QDialog):
         self._stop_looking()
         self.create_button.setEnabled(False)
         self._show_problem("")
-        job = self._job = self._jobs.start(
-            "Reading the folder", "survey", source=str(self.source), choice=self.choice.to_stored()
-        )
+        job = self._job = self._jobs.start("Reading the folder", SurveyFolder(self.source, self.choice))
         self._layout.insertWidget(1, JobRow(job, can_cancel=False))
-        job.succeeded.connect(self._present)
+        job.then(self._present)
         job.failed.connect(self._show_problem)
 
     def _stop_looking(self) -> None:
@@ -99,34 +102,29 @@ class NewProjectDialog(QDialog):
         self.problem.setText(text)
         self.problem.setVisible(bool(text))
 
-    def _present(self, survey: dict[str, Any]) -> None:
-        if "problem" in survey:
-            self._show_problem(
-                f"{survey['problem'].replace(f'{self.source}{os.sep}', '')} Or choose Preview or correct."
-            )
-            paths = dict.fromkeys([*map(str, self.choice.files or ()), *survey["files"]])
-            self._list(
-                [{"path": path, "kind": "", "used": False, "rows": 0, "remark": ""} for path in paths],
-                survey["problem"],
-            )
+    def _present(self, survey: SurveySummary | SurveyProblem) -> None:
+        if isinstance(survey, SurveyProblem):
+            self._show_problem(f"{survey.problem.replace(f'{self.source}{os.sep}', '')} Or choose Preview or correct.")
+            paths = dict.fromkeys([*map(str, self.choice.files or ()), *survey.files])
+            self._list([TableSummary(path, "", False, 0, "") for path in paths], survey.problem)
             return
-        images, labelled = survey["images"], survey["labelled"]
+        images, labelled = survey.images, survey.labelled
         splits = [f"{images[s]:,} {s} ({labelled.get(s, 0):,} labelled)" for s in Split if s in images]
         lines = [
             f"{counted(sum(images.values()), 'image')}: {', '.join(splits)}",
-            f"{counted(survey['concepts'], 'concept')}, {survey['named_concepts']:,} of them with names",
+            f"{counted(survey.concepts, 'concept')}, {survey.named_concepts:,} of them with names",
         ]
-        if survey["patients"]:
-            lines.append(f"{counted(survey['patients'], 'patient')}, whose images are kept together")
+        if survey.patients:
+            lines.append(f"{counted(survey.patients, 'patient')}, whose images are kept together")
         if not labelled.get(Split.VALID):
             lines.append("There is no labelled validation split, so a fifth of the labelled images will be held out.")
         self.summary.setText("\n".join(lines))
-        self.notes.setText("\n".join(survey["notes"][:6]))
-        self._list(survey["tables"])
+        self.notes.setText("\n".join(survey.notes[:6]))
+        self._list(survey.tables)
         self.create_button.setEnabled(True)
         self.create_button.setFocus()
 
-    def _list(self, tables: list[dict[str, Any]], problem: str = "") -> None:
+    def _list(self, tables: list[TableSummary], problem: str = "") -> None:
         """The file that the problem names, or else the first with labels, is ready to be previewed."""
         self.tables.clear()
         self.tables.addTopLevelItems(items := [self._item(table) for table in tables])
@@ -134,7 +132,7 @@ class NewProjectDialog(QDialog):
             self.tables.resizeColumnToContents(column)
         self.tables.setColumnWidth(0, self.tables.columnWidth(0) + 24)  # the style's tick box is wider than Qt reckons
         for item, table in reversed(list(zip(items, tables, strict=True))):
-            if table["kind"] == "labels" or table["path"] in problem:
+            if table.kind == "labels" or table.path in problem:
                 self.tables.setCurrentItem(item)
 
     def _preview(self) -> None:
@@ -152,15 +150,15 @@ class NewProjectDialog(QDialog):
         dialog.accepted.connect(use)
         dialog.open()
 
-    def _item(self, table: dict[str, Any]) -> QTreeWidgetItem:
-        path = Path(table["path"])
+    def _item(self, table: TableSummary) -> QTreeWidgetItem:
+        path = Path(table.path)
         name = path.relative_to(self.source) if path.is_relative_to(self.source) else path
-        verdict = table["kind"].capitalize() if table["used"] else table["remark"] and f"Not used: {table['remark']}"
-        item = QTreeWidgetItem([str(name), f"{table['rows']:,}" if table["rows"] else "", verdict])
+        verdict = table.kind.capitalize() if table.used else table.remark and f"Not used: {table.remark}"
+        item = QTreeWidgetItem([str(name), f"{table.rows:,}" if table.rows else "", verdict])
         item.setToolTip(2, plain_tooltip(verdict))
         item.setData(0, _PATH, str(path))
-        if table["kind"] in ("labels", ""):
-            item.setCheckState(0, Qt.CheckState.Checked if table["used"] else Qt.CheckState.Unchecked)
+        if table.kind in ("labels", ""):
+            item.setCheckState(0, Qt.CheckState.Checked if table.used else Qt.CheckState.Unchecked)
         return item
 
     def _use_ticked_files(self) -> None:

@@ -23,7 +23,7 @@ def show_history(parent: QWidget, session: Session, image: int) -> None:
     rows = []
     session.project.reload_concepts()  # another window may have added one
     for time, reader, concept, state, kind, blind, run, saw, undone in session.project.decisions.history(image):
-        if reader == session.reader or not session.is_blind:
+        if reader == session.reader.name or not session.reader.is_blind:
             whole = "the image", "confirmed" if state == State.PRESENT else "reopened"
             what = whole if concept == WHOLE_IMAGE else (session.project.concepts[concept].title, state)
             seen = "blind" * blind, f"saw run {run}" if run else "", "saw others" * saw
@@ -84,7 +84,7 @@ class AgreementDialog(QDialog):
     def _settle(self, concept: int | None = None) -> None:
         if images := self._session.project.decisions.disputed(concept):
             self.accept()
-            self._session.review_images("Readers differ", images)
+            self._session.selection.review_images("Readers differ", images)
 
 
 def _read(project: Project) -> list[tuple[int, list[str]]]:

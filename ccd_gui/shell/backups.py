@@ -63,7 +63,7 @@ class BackupManager(QObject):
         self._looks.stop()
         if self._lock:
             self._lock.unlock()
-        if self._session.history.can_undo:
+        if self._session.editor.history.can_undo:
             with suppress(UserError, OSError, sqlite3.DatabaseError):  # the decisions themselves are saved
                 back_up(self._session.project.folder)
 

@@ -7,6 +7,8 @@ from typing import Any
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from ccd.base.text import counted
+from ccd.domain.splits import Split
+from ccd.services.requests.exporting import Export, Exported
 from ccd_gui.dialogs.files import choose_target
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import ask
@@ -25,7 +27,8 @@ class Exporting:
         dialog = ExportDialog(self._window, self._session.project, run)
 
         def export() -> None:
-            choices = {"split": dialog.split.currentData(), "ids": dialog.id_file.text().strip()}
+            split, ids = dialog.split.currentData(), dialog.id_file.text().strip()
+            choices = {"split": Split(split) if split else None, "ids": Path(ids) if ids else None}
             self._export(dialog.file_name, dialog.format.currentData(), run=run.record.run, **choices)
 
         dialog.accepted.connect(export)
@@ -47,16 +50,17 @@ class Exporting:
         question = "The names of DICOM files may name patients. Use them in exports, until the project is closed?"
         self._session.identify = not self._session.identify and ask(self._window, question, "Use file names")
 
-    def _export(self, file_name: str, format_name: str, **choices: str) -> None:
+    def _export(self, file_name: str, format_name: str, **choices: Any) -> None:
         if target := choose_target(self._window, "Export", file_name):
             self._start(target, format_name, **choices)
 
-    def _start(self, target: Path, format_name: str, **choices: str) -> None:
-        arguments = {"target": str(target), "format_name": format_name, "identify": self._session.identify}
-        job = self._session.start_job("Exporting", "export", **arguments, **choices)
-        job.succeeded.connect(self._report)
+    def _start(self, target: Path, format_name: str, **choices: Any) -> None:
+        job = self._session.start_job(
+            "Exporting", Export(target, format_name, identify=self._session.identify, **choices)
+        )
+        job.then(self._report)
         job.failed.connect(self._session.warned)
 
-    def _report(self, done: dict[str, Any]) -> None:
-        message = " ".join([f"Wrote {counted(done['images'], 'image')} to {done['path']}.", *done["notes"]])
-        (self._session.warned if done["notes"] else self._session.told).emit(message)
+    def _report(self, done: Exported) -> None:
+        message = " ".join([f"Wrote {counted(done.images, 'image')} to {done.path}.", *done.notes])
+        (self._session.warned if done.notes else self._session.told).emit(message)

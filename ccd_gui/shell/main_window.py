@@ -57,9 +57,9 @@ class MainWindow(QMainWindow):
         session.warned.connect(self.banner.warn)
         session.opened.connect(self._show_project)
         session.closing.connect(self._show_welcome)
-        for signal in (session.opened, session.run_changed, session.edited, session.told, session.jobs.changed):
+        for signal in (session.opened, session.run_changed, session.editor.edited, session.told, session.jobs.changed):
             signal.connect(self._refresh)
-        session.sheets_changed.connect(self._refresh)
+        session.editor.sheets_changed.connect(self._refresh)
         session.jobs.started.connect(lambda job: job.surprised.connect(lambda text: show_failure(self, text)))
         session.training.changed.connect(self._refresh)
         session.abilities_changed.connect(self._refresh)
@@ -80,9 +80,9 @@ class MainWindow(QMainWindow):
     def _refresh(self) -> None:
         self.commands.refresh()
         session, run = self.session, self.session.shown_run
-        self.tabs.bar_others(session.is_blind)
-        self.train_button.setEnabled(session.training.is_idle and not session.is_blind)
-        if session.is_blind:
+        self.tabs.bar_others(session.reader.is_blind)
+        self.train_button.setEnabled(session.training.is_idle and not session.reader.is_blind)
+        if session.reader.is_blind:
             self.run_summary.setText("Blind reading: suggestions and others' decisions are hidden")
         elif run and run is session.live_run:
             self.run_summary.setText(f"Learning from review: {counted(run.record.training_images, 'image')} so far")

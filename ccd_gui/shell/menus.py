@@ -46,7 +46,7 @@ def _add_file_menu(window: "MainWindow") -> None:
     session, opening, menu = window.session, window.opening, window.menuBar().addMenu("&File")
     exporting, reader = Exporting(window, session), session.background()
     in_project = partial(Command, enabled=lambda: session.is_open)
-    reviewed = partial(Command, enabled=lambda: session.is_open and bool(session.statuses.any()))
+    reviewed = partial(Command, enabled=lambda: session.is_open and bool(session.editor.statuses.any()))
     with_dicom = partial(Command, enabled=lambda: session.is_open and bool(session.project.images.is_dicom.any()))
 
     def show_details() -> None:
@@ -89,13 +89,18 @@ def _add_file_menu(window: "MainWindow") -> None:
 def _add_edit_menu(window: "MainWindow") -> None:
     session = window.session
     in_project = partial(Command, enabled=lambda: session.is_open)
-    sighted = partial(Command, enabled=lambda: session.is_open and not session.is_blind)
+    sighted = partial(Command, enabled=lambda: session.is_open and not session.reader.is_blind)
     window.commands.add(
         window.menuBar().addMenu("&Edit"),
         [
-            Command("&Undo", session.undo, ["Ctrl+Z"], lambda: session.is_open and session.history.can_undo),
             Command(
-                "&Redo", session.redo, ["Ctrl+Shift+Z", "Ctrl+Y"], lambda: session.is_open and session.history.can_redo
+                "&Undo", session.editor.undo, ["Ctrl+Z"], lambda: session.is_open and session.editor.history.can_undo
+            ),
+            Command(
+                "&Redo",
+                session.editor.redo,
+                ["Ctrl+Shift+Z", "Ctrl+Y"],
+                lambda: session.is_open and session.editor.history.can_redo,
             ),
             None,
             in_project("&Concepts…", lambda: _open(ConceptsDialog(window, session)), ["Ctrl+K"]),
@@ -103,7 +108,9 @@ def _add_edit_menu(window: "MainWindow") -> None:
             None,
             Command("Reader's &name…", window.status.ask_reader_name),
             in_project(
-                "&Blind reading", lambda: session.set_blind(not session.is_blind), checked=lambda: session.is_blind
+                "&Blind reading",
+                lambda: session.reader.set_blind(not session.reader.is_blind),
+                checked=lambda: session.reader.is_blind,
             ),
             sighted("&Agreement between readers…", lambda: _open(AgreementDialog(window, session))),
         ],

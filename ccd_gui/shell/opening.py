@@ -2,7 +2,7 @@
 
 import itertools
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path, user_documents_path
 from PySide6.QtCore import QSettings
@@ -11,6 +11,9 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from ccd.base.text import counted
 from ccd.storage.database import DATABASE_NAME, is_project
 from ccd_gui.state.session import Session
+
+if TYPE_CHECKING:
+    from ccd.services.requests.importing import CreateProject
 
 _RECENT_KEPT = 8
 
@@ -56,11 +59,13 @@ class Opening:
         names = itertools.chain([source.name], (f"{source.name} {number}" for number in itertools.count(2)))
         place = next(path for name in names if not (path := user_documents_path() / "CCD" / name).exists())
         dialog = NewProjectDialog(self._window, self._session.jobs, source, place)
-        dialog.accepted.connect(lambda: self._create(dialog.project_folder, source, dialog.choice.to_stored()))
+        dialog.accepted.connect(lambda: self._create(dialog.request))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 
     def open_demo(self) -> None:
+        from ccd.services.requests.importing import CreateDemo  # not needed to start the window
+
         project = user_data_path("CCD", appauthor=False) / "demo" / "Synthetic demo"
 
         def open_and_train() -> None:
@@ -70,16 +75,14 @@ class Opening:
 
         if is_project(project):
             open_and_train()
-        elif not self._session.jobs.is_running("create_demo"):
-            job = self._session.jobs.start("Making the demo", "create_demo", project=str(project))
+        elif not self._session.jobs.is_running(CreateDemo):
+            job = self._session.jobs.start("Making the demo", CreateDemo(project))
             job.succeeded.connect(open_and_train)
             job.failed.connect(self._session.warned)
 
-    def _create(self, project: Path, source: Path, choice: dict[str, Any]) -> None:
-        job = self._session.jobs.start(
-            "Making the project", "create", project=str(project), source=str(source), choice=choice
-        )
-        job.succeeded.connect(lambda: self._session.open(project, then=self._mention_unreadable))
+    def _create(self, request: "CreateProject") -> None:
+        job = self._session.jobs.start("Making the project", request)
+        job.succeeded.connect(lambda: self._session.open(request.project, then=self._mention_unreadable))
         job.failed.connect(self._session.warned)
 
     def _mention_unreadable(self) -> None:

@@ -1,6 +1,6 @@
 """The status bar: where the reader stands, who is reading, and which device computes."""
 
-from PySide6.QtCore import QSettings, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QInputDialog, QStatusBar
 
 from ccd.domain.review import Status
@@ -20,22 +20,20 @@ class StatusBar(QStatusBar):
         for widget in (self.device, self._find_device, self._reader):
             widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             self.addPermanentWidget(widget)
-        session.current_changed.connect(self._show_position)
-        session.edited.connect(self._show_position)
+        session.selection.current_changed.connect(self._show_position)
+        session.editor.edited.connect(self._show_position)
         session.jobs.started.connect(lambda job: job.device_found.connect(self._show_device))
         self._show_reader()
 
     def ask_reader_name(self) -> None:
         question = "The name to record with your decisions:"
-        name, given = QInputDialog.getText(self.window(), "Reader", question, text=self._session.reader)
+        name, given = QInputDialog.getText(self.window(), "Reader", question, text=self._session.reader.name)
         if given:
-            QSettings().setValue("reader", name.strip())
+            self._session.reader.rename(name)
             self._show_reader()
-            if self._session.is_open:
-                self._session.change_reader()
 
     def _show_reader(self) -> None:
-        self._reader.setText(f"Reader: {self._session.reader[:40]}".replace("&", "&&"))
+        self._reader.setText(f"Reader: {self._session.reader.name[:40]}".replace("&", "&&"))
 
     def _show_device(self, description: str) -> None:
         self.device.setText(f"Device: {description}")
@@ -43,7 +41,7 @@ class StatusBar(QStatusBar):
 
     def _show_position(self) -> None:
         session = self._session
-        shown, total = len(session.selection), len(session.statuses)
-        place = f"Image {session.place + 1:,} of {shown:,}" if shown else "No images"
+        shown, total = len(session.selection.images), len(session.editor.statuses)
+        place = f"Image {session.selection.place + 1:,} of {shown:,}" if shown else "No images"
         filtered = f" (filtered from {total:,})" if shown < total else ""
-        self.position.setText(f"{place}{filtered} · {(session.statuses == Status.CONFIRMED).sum():,} confirmed")
+        self.position.setText(f"{place}{filtered} · {(session.editor.statuses == Status.CONFIRMED).sum():,} confirmed")

@@ -1,5 +1,7 @@
 """Bringing more into the open project: images, labels, concepts and other readers' decisions."""
 
+from pathlib import Path
+
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
 from ccd.domain.image_ids import ImageIndex
@@ -7,18 +9,22 @@ from ccd_gui.dialogs.files import choose_file
 from ccd_gui.state.session import Session
 
 
-def rescan(session: Session) -> None:
-    session.change_project("Looking for new images", "rescan")
+def rescan(session: Session, new_source: Path | None = None) -> None:
+    from ccd.services.requests.importing import Rescan  # not needed to start the window
+
+    title = "Relinking images" if new_source else "Looking for new images"
+    session.change_project(title, Rescan(new_source), lambda done: done.update.as_text())
 
 
 def relink(window: QWidget, session: Session) -> None:
     if folder := QFileDialog.getExistingDirectory(window, "Choose the folder where the images are now"):
-        session.change_project("Relinking images", "rescan", new_source=folder)
+        rescan(session, Path(folder))
 
 
 def import_labels(window: QWidget, session: Session) -> None:
     from ccd.formats.image_tables import AS_FOUND
     from ccd.services.importing.survey import LabelChoice
+    from ccd.services.requests.importing import ImportLabels
     from ccd_gui.dialogs.label_file import LabelFileDialog  # its formats are not needed to start the window
 
     if (file := choose_file(window, "Import labels", "Tables (*.csv *.tsv *.txt *.xlsx)")) is None:
@@ -31,7 +37,7 @@ def import_labels(window: QWidget, session: Session) -> None:
 
     def start() -> None:
         choice = LabelChoice([path], {str(path): dialog.correction})
-        session.change_project("Importing labels", "import_labels", choice=choice.to_stored())
+        session.change_project("Importing labels", ImportLabels(choice), lambda done: done.as_text())
 
     dialog = LabelFileDialog(window, path, find_images, AS_FOUND, "Import")
     dialog.accepted.connect(start)
@@ -39,13 +45,17 @@ def import_labels(window: QWidget, session: Session) -> None:
 
 
 def merge_decisions(window: QWidget, session: Session) -> None:
+    from ccd.services.requests.review import MergeDecisions  # not needed to start the window
+
     if file := choose_file(window, "Merge another reader's decisions", "Decisions (*.json)"):
-        session.change_project("Merging decisions", "merge_decisions", file=str(file))
+        session.change_project("Merging decisions", MergeDecisions(file), lambda done: done.as_text())
 
 
 def load_umls(window: QWidget, session: Session) -> None:
+    from ccd.services.requests.review import LoadUmls  # not needed to start the window
+
     if file := choose_file(window, "Choose MRCONSO.RRF", "UMLS names (*.RRF *.rrf)"):
         question = "Your CUIs get their names and synonyms.\nAlso add these CUIs or terms (; between, or * for all):"
         wanted, is_given = QInputDialog.getText(window, "Load from UMLS", question)
         if is_given:
-            session.change_project("Loading from UMLS", "load_umls", file=str(file), wanted=wanted.split(";"))
+            session.change_project("Loading from UMLS", LoadUmls(file, wanted.split(";")), str)

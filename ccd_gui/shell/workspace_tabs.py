@@ -45,7 +45,7 @@ class WorkspaceTabs(QTabBar):
         for name in _MENUS:
             self.addTab(name)
         self.tabBarClicked.connect(lambda at: self.show_workspace(self.tabText(at)) if self.isTabEnabled(at) else None)
-        commands.is_barred = lambda binding: session.is_blind and binding.menu in list(_MENUS)[1:]
+        commands.is_barred = lambda binding: session.reader.is_blind and binding.menu in list(_MENUS)[1:]
         session.workspace_wanted.connect(self.show_workspace)
 
     def add_menus(self, bar: QMenuBar) -> None:

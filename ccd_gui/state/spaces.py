@@ -1,7 +1,6 @@
 """Short vectors and map coordinates: from the cache if they are there, and otherwise from a worker first."""
 
 from collections.abc import Callable
-from dataclasses import astuple
 from typing import Any, Literal
 
 from PySide6.QtCore import QObject, Signal
@@ -69,8 +68,9 @@ class SpaceLoader(QObject):
             return [prepare(project, rows)] if is_enough and len(rows.values) else []
 
         def start_worker() -> None:
-            arguments = {"source": vars(source), "kind": kind, "umap": astuple(settings), "afresh": afresh}
-            job = self._job = self._session.start_job(_TITLES[kind], "place_images", **arguments)
+            from ccd.services.requests.exploring import PlaceImages  # not needed to start the window
+
+            job = self._job = self._session.start_job(_TITLES[kind], PlaceImages(source, kind, settings, afresh))
             job.noticed.connect(self._session.told)
             job.ended.connect(lambda: finish(job))
 

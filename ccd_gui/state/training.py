@@ -8,6 +8,8 @@ from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from ccd.base.text import counted, duration
+from ccd.domain.runs import RunRecord
+from ccd.services.requests.training import FindDevice, Train
 from ccd_gui.tasks.jobs import Job
 
 if TYPE_CHECKING:
@@ -66,16 +68,16 @@ class Training(QObject):
     def resume(self) -> None:
         if self.can_resume:
             recipe = self.queue[0]
-            job = self.job = self._session.start_job(f"Training {recipe['name']}", "train", recipe=recipe)
-            job.succeeded.connect(lambda record: self._report(record, job.notices))
+            job = self.job = self._session.start_job(f"Training {recipe['name']}", Train(recipe))
+            job.then(lambda record: self._report(record, job.notices))
             job.failed.connect(lambda message: self._failures.append(f"{recipe['name']}: {message}"))
             job.ended.connect(lambda: self._go_on(job))
             self.started.emit(job)
             self.changed.emit()
 
-    def _report(self, record: dict[str, Any], notices: list[str]) -> None:
-        f1 = "" if record["f1"] is None else f" F1 on the validation images is {record['f1']:.3f}."
-        took = f"Trained {record['detector']} in {duration(record['seconds'])}.{f1}"
+    def _report(self, record: RunRecord, notices: list[str]) -> None:
+        f1 = "" if record.f1 is None else f" F1 on the validation images is {record.f1:.3f}."
+        took = f"Trained {record.detector} in {duration(record.seconds)}.{f1}"
         self._session.told.emit(" ".join([took, *notices[-3:]]))
         self._session.refresh()
 
@@ -123,5 +125,5 @@ class Training(QObject):
 
     def find_device(self) -> None:
         jobs = self._session.jobs
-        if not jobs.is_running("find_device"):
-            jobs.start("Checking the device", "find_device").failed.connect(self._session.warned)
+        if not jobs.is_running(FindDevice):
+            jobs.start("Checking the device", FindDevice()).failed.connect(self._session.warned)

@@ -1,21 +1,24 @@
 """Long work in worker processes, so that the window outlives whatever happens to it."""
 
-import json
 import re
 import sys
-from typing import Any
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic
 
 from PySide6.QtCore import QObject, QProcess, Signal
 
 from ccd.base.progress import DeviceInUse, Epoch, Notice, Picture, Step
+from ccd.services.requests.base import AnyRequest, Result
 from ccd.worker.messages import Failed, Finished, decode
+from ccd.worker.wire import encode_request, load_result
 from ccd_gui.tasks.failures import LOG
 
 _KILLED = 9
 _OUTPUT_KEPT = 20_000
 
 
-class Job(QObject):
+class Job(QObject, Generic[Result]):
     """Emits `succeeded` or `failed`, unless it is cancelled, and then `ended`."""
 
     stepped = Signal(Step)
@@ -29,10 +32,10 @@ class Job(QObject):
     """Before `failed`, if the fault is ours."""
     ended = Signal()
 
-    def __init__(self, parent: QObject, title: str, task: str, arguments: dict[str, Any]) -> None:
+    def __init__(self, parent: QObject, title: str, request: AnyRequest[Result], project: Path | None) -> None:
         super().__init__(parent)
         self.title = title
-        self.task = task
+        self.request = request
         self.notices: list[str] = []
         self._outcome: Finished | Failed | None = None
         self.is_cancelled = False
@@ -44,17 +47,21 @@ class Job(QObject):
         self.process.readyReadStandardError.connect(self._read_output)
         self.process.finished.connect(self._finish)
         self.process.errorOccurred.connect(self._check_start)
-        self._request = json.dumps({"task": task, "arguments": arguments}).encode() + b"\n"
+        self._line = encode_request(request, project)
 
     def start(self) -> None:
         # Without -P, a stray ccd.py in the working folder would shadow the engine.
         self.process.start(sys.executable, ["-P", "-m", "ccd.worker.main"])
-        self.process.write(self._request)
+        self.process.write(self._line)
 
     @property
     def has_crashed(self) -> bool:
         """Once it has ended."""
         return self._outcome is None and not self.is_cancelled
+
+    def then(self, receive: Callable[[Result], object]) -> None:
+        """Connects to `succeeded`, with the result's type checked."""
+        self.succeeded.connect(receive)
 
     def stop_at_best_epoch(self) -> None:
         self.process.write(b"stop\n")
@@ -91,9 +98,9 @@ class Job(QObject):
         self._read_messages()
         outcome = self._outcome or Failed(_sudden_end(exit_code), _code_lines(exit_code, self._output))
         if isinstance(outcome, Finished):
-            self.succeeded.emit(outcome.result)
+            self.succeeded.emit(load_result(self.request, outcome.result))
         elif not self.is_cancelled:
-            LOG.error("%s: %s", self.task, outcome.details)
+            LOG.error("%s: %s", type(self.request).__name__, outcome.details)
             if outcome.is_unexpected:
                 self.surprised.emit(outcome.message)
             self.problem = outcome.message
@@ -125,8 +132,8 @@ class Jobs(QObject):
         super().__init__(parent)
         self.running: list[Job] = []
 
-    def start(self, title: str, task: str, **arguments: Any) -> Job:
-        job = Job(self, title, task, arguments)
+    def start(self, title: str, request: AnyRequest[Result], project: Path | None = None) -> Job[Result]:
+        job = Job(self, title, request, project)
         job.ended.connect(lambda: self._forget(job))
         self.running.append(job)
         self.started.emit(job)
@@ -134,8 +141,8 @@ class Jobs(QObject):
         job.start()
         return job
 
-    def is_running(self, task: str) -> bool:
-        return any(job.task == task for job in self.running)
+    def is_running(self, kind: type) -> bool:
+        return any(isinstance(job.request, kind) for job in self.running)
 
     def cancel_all(self) -> None:
         for job in list(self.running):

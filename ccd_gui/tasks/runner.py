@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject, Signal
 
 from ccd.base.errors import explain
+from ccd.services.requests.base import ProjectRequest
 from ccd.storage.project import Project
 from ccd_gui.tasks.background import BackgroundTask
 from ccd_gui.tasks.jobs import Job, Jobs
@@ -64,17 +65,17 @@ class TaskRunner(QObject):
         thread.failed.connect(self.warned)
         thread.run(work, lambda _: self.told.emit(f"Wrote {target}."))
 
-    def start_job(self, title: str, task: str, **arguments: Any) -> Job:
-        return self.jobs.start(title, task, project=str(self.project.folder), **arguments)
+    def start_job(self, title: str, request: ProjectRequest[Result]) -> Job[Result]:
+        return self.jobs.start(title, request, self.project.folder)
 
-    def write_in_worker(self, title: str, task: str, target: Path, **arguments: Any) -> None:
-        job = self.start_job(title, task, target=str(target), **arguments)
+    def write_in_worker(self, title: str, request: ProjectRequest[Any], target: Path) -> None:
+        job = self.start_job(title, request)
         job.succeeded.connect(lambda: self.told.emit(" ".join([f"Wrote {target}.", *job.notices[-3:]])))
         job.failed.connect(self.warned)
 
-    def change_project(self, title: str, task: str, report: Callable[[Any], str] = str, **arguments: Any) -> None:
+    def change_project(self, title: str, request: ProjectRequest[Result], report: Callable[[Result], str]) -> None:
         """Has a worker change the project, and then shows the change and what `report` makes of its result."""
-        job, folder = self.start_job(title, task, **arguments), self.project.folder
+        job, folder = self.start_job(title, request), self.project.folder
         job.succeeded.connect(lambda result: self.told.emit(" ".join([report(result), *job.notices[-3:]])))
         job.failed.connect(self.warned)
         job.ended.connect(lambda: self.refresh() if self.is_open and self.project.folder == folder else None)

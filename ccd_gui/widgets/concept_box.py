@@ -84,7 +84,7 @@ class ConceptBox(QLineEdit):
         self.popup.hide()
         concept = self._matches[max(index.row(), 0)]
         if concept is None:
-            concept = self._session.add_concept(self.text())
+            concept = self._session.editor.add_concept(self.text())
             self._forget_concepts()
         if concept is not None:
             self.chosen.emit(concept)

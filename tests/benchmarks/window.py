@@ -37,7 +37,7 @@ class Stopwatch:
         self.times["start to the first image"] = [time.time() - launched_at]
 
     def has_image(self):
-        return self.review.panel.can_decide or (self.session.is_open and self.session.current is None)
+        return self.review.panel.can_decide or (self.session.is_open and self.session.selection.current is None)
 
     def is_idle(self):
         from ccd_gui.tasks.background import BackgroundTask
@@ -76,16 +76,23 @@ def review(watch):
     from ccd.imaging.scan import Scan, Window
 
     session, space, shown = watch.session, watch.review, watch.has_image
-    watch.time("next image", lambda step: session.go_to(session.place + 1), 300, shown)
+    watch.time("next image", lambda step: session.selection.go_to(session.selection.place + 1), 300, shown)
     watch.time("confirm and next image", lambda step: space.panel.confirm(), 200, shown)
-    watch.time("undo", lambda step: session.undo(), 200, shown)
-    watch.time("jump far away", lambda step: session.go_to((session.place + 7919) % len(session.selection)), 100, shown)
+    watch.time("undo", lambda step: session.editor.undo(), 200, shown)
+    watch.time(
+        "jump far away",
+        lambda step: session.selection.go_to((session.selection.place + 7919) % len(session.selection.images)),
+        100,
+        shown,
+    )
     watch.time("scroll the grid", lambda step: space.grid.verticalScrollBar().setValue(40 * step), 200)
     common = session.project.usual_concepts(1)[0]
     queries = [Query(order=order) for order in Order if order is not Order.INFORMATIVE]
     queries += [Query(common), Query(common, order=Order.MOST_CONFIDENT), Query(status=Progression.TO_DO)]
     queries += [Query(disagreeing=True), Query(confidence=(0.5, 0.8)), Query()]
-    watch.time("filter or sort", lambda step: session.change_query(**vars(queries[step])), len(queries), shown)
+    watch.time(
+        "filter or sort", lambda step: session.selection.change_query(**vars(queries[step])), len(queries), shown
+    )
     space.viewer.present(Scan(np.random.default_rng(0).integers(0, 65535, (3000, 3000), np.uint16), Window(0, 65535)))
     for name, zoom in (("whole", 1), ("at its slowest zoom", 1501 / space.viewer.image_rect().width())):
         space.viewer.zoom_by(zoom)
@@ -116,13 +123,18 @@ def map_(watch):
     watch.time("lasso", lambda step: space.choose(canvas.seen.within(lasso, canvas.size()), False), 10)
     watch.open("Review").similar.toggle()
     strip, session = watch.review.similar.strip, watch.session
-    watch.time("next image with its similar cases", lambda step: session.go_to(step + 1), 50, lambda: len(strip.images))
+    watch.time(
+        "next image with its similar cases",
+        lambda step: session.selection.go_to(step + 1),
+        50,
+        lambda: len(strip.images),
+    )
     watch.review.similar.toggle()
 
 
 def learning(watch):
     watch.open("Review").learning.toggle()
-    watch.session.change_query(split="train")
+    watch.session.selection.change_query(split="train")
 
     def decide(step):
         watch.session.live_run = None

@@ -67,7 +67,7 @@ def test_two_runs_are_compared_and_their_differences_open_in_review(start, proje
     assert "| 2-given | 0.500 |" in (tmp_path / "runs.md").read_text()
     user.click(runs.differences_button)
     assert user.review.isVisible()
-    assert user.session.selection.tolist() == spoilt.tolist()
+    assert user.session.selection.images.tolist() == spoilt.tolist()
 
 
 def test_saving_a_head_with_image_features_asks_first(start, ccd, project, tmp_path):

@@ -20,7 +20,7 @@ def lasso_left_half(canvas):
 
 
 def test_a_lasso_takes_only_what_is_visible_into_review(user, tmp_path):
-    user.session.change_query(split="train")
+    user.session.selection.change_query(split="train")
     space = user.window.tabs.workspace("Map")
     space.controls.method.setCurrentText("PCA")
     user.go_to("Map")
@@ -41,7 +41,7 @@ def test_a_lasso_takes_only_what_is_visible_into_review(user, tmp_path):
     assert len((tmp_path / "map.csv").read_text().splitlines()) == 121
     chosen = np.flatnonzero(space.chosen).tolist()
     user.click(space.review_button)
-    assert (user.review.isVisible(), user.session.selection.tolist()) == (True, chosen)
+    assert (user.review.isVisible(), user.session.selection.images.tolist()) == (True, chosen)
 
 
 def test_similar_cases_are_labelled_and_alike_and_a_heat_map_comes_on_request(user):
@@ -64,4 +64,4 @@ def test_a_list_of_faults_opens_in_review(user):
     space.sections.setCurrentRow(3)
     page = space.pages["label_errors"]
     user.click(page.review_button)
-    assert user.session.selection.tolist() == [entry.images[0] for entry in page.faults.entries] != []
+    assert user.session.selection.images.tolist() == [entry.images[0] for entry in page.faults.entries] != []

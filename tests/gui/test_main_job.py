@@ -33,12 +33,12 @@ def test_open_train_review_undo_restart_and_export(start, ccd, phantoms, tiny_we
     rejected, _, ticked = user.rows[0]
     assert ticked
     user.press("1", "Return", "Return", "Return", "Ctrl+Z")
-    assert user.session.current == 2
+    assert user.session.selection.current == 2
     user.window.close()
 
     user = start(phantoms)
-    assert (user.session.project.folder, user.session.current) == (project, 2)
-    assert user.session.statuses[:3].tolist() == [Status.CONFIRMED, Status.CONFIRMED, Status.UNSEEN]
+    assert (user.session.project.folder, user.session.selection.current) == (project, 2)
+    assert user.session.editor.statuses[:3].tolist() == [Status.CONFIRMED, Status.CONFIRMED, Status.UNSEEN]
     user.press("Home")
     assert user.rows[0] == (rejected, "absent", False)
 
@@ -97,7 +97,7 @@ def test_a_killed_worker_gives_a_message_and_a_cancelled_one_none(start, ccd, ph
     user.wait_for_jobs()
     assert "Your decisions are safe" in user.message
     user.press("Return")
-    assert user.session.statuses[0] == Status.CONFIRMED
+    assert user.session.editor.statuses[0] == Status.CONFIRMED
     assert user.window.train_button.isEnabled()
     assert user.session.project.runs.records() == []
 

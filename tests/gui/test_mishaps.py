@@ -8,6 +8,8 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QDialog, QMessageBox
 
 from ccd.domain.review import Status
+from ccd.services.requests.training import FindDevice
+from ccd.worker.wire import encode_request
 from ccd_gui.dialogs.label_file import LabelFileDialog
 from ccd_gui.dialogs.new_project import NewProjectDialog
 from ccd_gui.tasks import failures
@@ -48,7 +50,9 @@ def test_two_windows_keep_and_show_each_others_decisions(reader, start):
     reader.return_to_window()
     reader.press("Return")
     for user in (reader, second):
-        user.wait(lambda user=user: user.session.statuses.tolist() == [Status.CONFIRMED, 0, 0, 0, Status.CONFIRMED])
+        user.wait(
+            lambda user=user: user.session.editor.statuses.tolist() == [Status.CONFIRMED, 0, 0, 0, Status.CONFIRMED]
+        )
 
 
 def test_a_damaged_database_is_offered_its_backup(reader, start):
@@ -59,7 +63,7 @@ def test_a_damaged_database_is_offered_its_backup(reader, start):
     user = start()
     user.will_answer("Restore")
     user.open(folder)
-    assert user.session.statuses[0] == Status.CONFIRMED
+    assert user.session.editor.statuses[0] == Status.CONFIRMED
     assert "Restored the backup" in user.message
 
 
@@ -77,7 +81,7 @@ def test_a_worker_ends_with_its_window():
     with subprocess.Popen(
         [sys.executable, "-m", "ccd.worker.main"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as worker:
-        worker.stdin.write(b'{"task": "find_device", "arguments": {}}\n')
+        worker.stdin.write(encode_request(FindDevice()))
         worker.stdin.close()
         assert worker.wait(60) == 1
 

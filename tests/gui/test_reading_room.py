@@ -125,7 +125,7 @@ def test_a_page_of_tiles_is_one_step_on_one_concept(tiles):
     assert {row[3] for row in project.decisions.provenance()} == {"bulk"}
     tiles.press("Ctrl+Z")
     tiles.settle()
-    assert (tiles.session.statuses.any(), tiles.review.by_concept.tiles.page) == (False, page)
+    assert (tiles.session.editor.statuses.any(), tiles.review.by_concept.tiles.page) == (False, page)
 
 
 def test_the_rest_is_accepted_only_after_a_sample_and_with_its_bound(tiles):
@@ -167,9 +167,9 @@ def test_suggestions_grow_from_typed_concepts_and_never_move_the_screen(
     kinds = project.truth().present.toarray()[project.images.in_split("train"), :3].argmax(axis=1)
     ticks = []
     for _ in range(16):
-        image, rows = user.session.current, user.rows
+        image, rows = user.session.selection.current, user.rows
         user.settle()
-        assert (user.session.current, user.rows) == (image, rows)
+        assert (user.session.selection.current, user.rows) == (image, rows)
         wrong = [
             at
             for at, (name, _, ticked) in enumerate(rows)
@@ -194,7 +194,9 @@ def test_blind_reading_merging_and_settling(reader, start, tmp_path):
     user = start(folder)
     assert not any(ticked or state != "undecided" for _, state, ticked in user.rows)
     assert not (
-        user.session.statuses.any() or user.window.tabs.isTabEnabled(3) or any(v.score for v in user.panel.rows.views)
+        user.session.editor.statuses.any()
+        or user.window.tabs.isTabEnabled(3)
+        or any(v.score for v in user.panel.rows.views)
     )
     user.press("Return")
     assert user.session.project.decisions.history(0)[-1][5:8] == (True, None, False)
@@ -203,20 +205,20 @@ def test_blind_reading_merging_and_settling(reader, start, tmp_path):
     user.settle()
     user.click(user.dialog(AgreementDialog).settle_button)
     user.return_to_window()
-    assert (user.session.selection.tolist(), user.rows[0]) == ([0], ("mass", "unsure", False))
+    assert (user.session.selection.images.tolist(), user.rows[0]) == ([0], ("mass", "unsure", False))
     user.press("Return")
     assert user.session.project.decisions.disputed() == [0]
     user.press("1")
-    assert (user.session.project.decisions.disputed(), user.session.disputed) == ([], set())
+    assert (user.session.project.decisions.disputed(), user.session.editor.disputed) == ([], set())
 
 
 def test_blind_reading_follows_the_reader(reader):
-    first = reader.session.reader
+    first = reader.session.reader.name
     reader.choose("Blind reading")
     for name, is_blind in (("another", False), (first, True)):
         QSettings().setValue("reader", name)
         reader.session.change_reader()
-        assert (reader.session.is_blind, any(view.score for view in reader.panel.rows.views)) == (
+        assert (reader.session.reader.is_blind, any(view.score for view in reader.panel.rows.views)) == (
             is_blind,
             not is_blind,
         )
@@ -240,7 +242,7 @@ def test_a_concept_added_in_another_window_shows_at_once(reader):
 
 def test_a_page_of_tiles_keeps_what_was_decided_meanwhile(tiles):
     with Project(tiles.session.project.folder) as other:
-        other.decisions.record(Edit(1, (Decision(0, State.ABSENT),)), tiles.session.reader)
+        other.decisions.record(Edit(1, (Decision(0, State.ABSENT),)), tiles.session.reader.name)
         tiles.press("Return")
         assert [other.decisions.annotations(image).decided[0] for image in range(3)] == ["present", "absent", "present"]
 

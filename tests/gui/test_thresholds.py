@@ -36,10 +36,10 @@ def test_a_drag_tells_its_consequences_reaches_review_and_is_one_step(user, proj
     assert project.runs.load().thresholds == Thresholds(500, {1: Rule(level)})
 
     user.click(editor.flips)
-    assert sorted(user.session.selection) == (16 + np.flatnonzero(flipped)).tolist()
+    assert sorted(user.session.selection.images) == (16 + np.flatnonzero(flipped)).tolist()
     assert next(view.suggested for view in user.panel.rows.views if view.title == "Head CT")
     user.press("Ctrl+Z")
-    assert (editor.isVisible(), editor.level, user.session.history.can_undo) == (True, 500, False)
+    assert (editor.isVisible(), editor.level, user.session.editor.history.can_undo) == (True, 500, False)
     assert project.runs.load().thresholds == Thresholds(500)
 
 

@@ -48,7 +48,7 @@ class FaultPage(QWidget):
 
     def review(self, first: int | None = None) -> None:
         if images := dict.fromkeys(image for at in self.table.keys for image in self.faults.entries[at].images):
-            self._session.review_images(self.faults.title, list(images), first)
+            self._session.selection.review_images(self.faults.title, list(images), first)
 
     def _cell(self, at: int, key: int) -> str:
         return self.faults.entries[key].cells[at]

@@ -75,5 +75,5 @@ class StatisticsPage(QWidget):
         self.chart.present(frequency_chart(self._positives[0], self.concepts.selected, titles))
 
     def _review(self, concept: int) -> None:
-        self._session.change_query(**vars(Query(concept)))
+        self._session.selection.change_query(**vars(Query(concept)))
         self._session.workspace_wanted.emit("Review")

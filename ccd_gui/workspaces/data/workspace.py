@@ -1,13 +1,13 @@
 """Data: the statistics, and each list of faults."""
 
 from functools import partial
-from typing import Any
 
 from PySide6.QtWidgets import QFrame, QListWidget, QMenu, QStackedWidget
 
 from ccd.analysis.audit.groups import Duplicates
 from ccd.analysis.audit.report import FaultList, fault_lists
 from ccd.formats.figures import FIGURE_SUFFIXES, write_charts
+from ccd.services.requests.exploring import FindDuplicates
 from ccd.storage.project import Project
 from ccd_gui.dialogs.files import choose_target
 from ccd_gui.state.session import Session
@@ -42,7 +42,7 @@ class DataWorkspace(Workspace):
         self.setFocusProxy(self.sections)
         self.sections.currentRowChanged.connect(self._stack.setCurrentIndex)
         session.closing.connect(self._forget_copies)
-        for signal in (session.opened, session.run_changed, session.edited):
+        for signal in (session.opened, session.run_changed, session.editor.edited):
             signal.connect(self.outdate)
 
     def add_commands(self, commands: Commands, menu: QMenu) -> None:
@@ -75,9 +75,9 @@ class DataWorkspace(Workspace):
             search.cancel()
 
     def _look_for_copies(self) -> None:
-        def take_up(groups: list[dict[str, Any]]) -> None:
+        def take_up(groups: list[Duplicates]) -> None:
             if job is self._search:
-                self._duplicates = [Duplicates(**group) for group in groups]
+                self._duplicates = groups
 
         def end() -> None:
             if job is self._search:
@@ -86,8 +86,8 @@ class DataWorkspace(Workspace):
 
         self._forget_copies()
         self._searched_among = len(self.session.project.images)
-        job = self._search = self.session.start_job("Looking for duplicates", "find_duplicates")
-        job.succeeded.connect(take_up)
+        job = self._search = self.session.start_job("Looking for duplicates", FindDuplicates())
+        job.then(take_up)
         job.failed.connect(self.session.warned)
         job.ended.connect(end)
 

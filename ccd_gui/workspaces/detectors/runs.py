@@ -59,7 +59,9 @@ class RunsPanel(QWidget):
 
     def review_differences(self) -> None:
         if comparison := self.comparison:
-            self._session.review_images(f"{comparison.first} and {comparison.second} differ", comparison.differing)
+            self._session.selection.review_images(
+                f"{comparison.first} and {comparison.second} differ", comparison.differing
+            )
 
     def _cell(self, at: int, key: int) -> str:
         is_current = at == 0 and self._session.run and self._session.run.record.run == self._cells[key][0]

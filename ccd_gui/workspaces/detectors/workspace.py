@@ -59,7 +59,7 @@ class DetectorsWorkspace(Workspace):
         self.runs.changed.connect(session.abilities_changed)
         session.training.started.connect(self._watch)
         session.training.changed.connect(self._show_history)
-        for signal in (session.opened, session.run_changed, session.edited, session.thresholds_changed):
+        for signal in (session.opened, session.run_changed, session.editor.edited, session.editor.thresholds_changed):
             signal.connect(self.outdate)
         self._show_preset(self.catalogue.currentItem().text())
         self._watch()

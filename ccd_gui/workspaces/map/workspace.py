@@ -1,6 +1,5 @@
 """Map: one or two runs' features, with one selection between them."""
 
-from dataclasses import astuple
 from functools import partial
 
 import numpy as np
@@ -11,6 +10,7 @@ from ccd.analysis.browsing import Query
 from ccd.analysis.exploring.regions import Excess, over_represented
 from ccd.base.text import counted
 from ccd.formats.figures import FIGURE_SUFFIXES
+from ccd.services.requests.exploring import ExportMap
 from ccd_gui.dialogs.files import choose_target
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.actions import Command, Commands
@@ -72,9 +72,9 @@ class MapWorkspace(Workspace):
             pane.canvas.lassoed.connect(self.choose)
             pane.canvas.opened.connect(self._review_one)
         session.closing.connect(lambda: setattr(self, "chosen", None))
-        for signal in (session.opened, session.run_changed, session.edited, session.thresholds_changed):
+        for signal in (session.opened, session.run_changed, session.editor.edited, session.editor.thresholds_changed):
             signal.connect(self.outdate)
-        session.selection_changed.connect(self.outdate)
+        session.selection.changed.connect(self.outdate)
 
     def _share_column(self, heading: str, name: str) -> Column:
         def share(at: int) -> float:
@@ -128,14 +128,18 @@ class MapWorkspace(Workspace):
         self._paint()
 
     def choose(self, images: np.ndarray, adds: bool) -> None:
-        chosen = self.chosen.copy() if adds and self.chosen is not None else np.zeros(len(self.session.statuses), bool)
+        chosen = (
+            self.chosen.copy()
+            if adds and self.chosen is not None
+            else np.zeros(len(self.session.editor.statuses), bool)
+        )
         chosen[images] = True
         self.chosen = chosen
         self._paint()
 
     def review_chosen(self) -> None:
         if self.chosen is not None:
-            self.session.review_images("From the map", np.flatnonzero(self.chosen), keep_filter=True)
+            self.session.selection.review_images("From the map", np.flatnonzero(self.chosen), keep_filter=True)
 
     @property
     def _open_panes(self) -> list[MapPane]:
@@ -144,7 +148,7 @@ class MapWorkspace(Workspace):
     def _paint(self) -> None:
         if not self.session.is_open:
             return
-        look, among, first = self.controls.look, self.session.filtered, self.panes[0]
+        look, among, first = self.controls.look, self.session.selection.filtered, self.panes[0]
         if self.chosen is not None and len(self.chosen) == len(among):
             # What has gone out of sight is no longer selected.
             panes = [(p.facts, p.points) for p in self._open_panes if p.facts and p.points is not None]
@@ -173,18 +177,16 @@ class MapWorkspace(Workspace):
         self.outdate()
 
     def _clear_filter(self) -> None:
-        self.session.change_query(**vars(Query()))
+        self.session.selection.change_query(**vars(Query()))
 
     def _review_one(self, image: int) -> None:
         is_chosen = self.chosen is not None and self.chosen[image]
         images = np.flatnonzero(self.chosen) if self.chosen is not None and is_chosen else [image]
-        self.session.review_images("From the map", images, image, keep_filter=True)
+        self.session.selection.review_images("From the map", images, image, keep_filter=True)
 
     def _export(self) -> None:
         pane, session = self.panes[0], self.session
         if target := choose_target(self, "Export the map: .csv for its coordinates", "map.png", FIGURE_SUFFIXES):
-            shape = {"source": vars(pane.source), "umap": pane.settings and astuple(pane.settings)}
-            view = {"look": vars(self.controls.look), "among": np.packbits(self.session.filtered).tobytes().hex()}
-            session.write_in_worker(
-                "Exporting the map", "export_map", target, identify=session.identify, **shape, **view
-            )
+            look, among = self.controls.look, session.selection.filtered
+            request = ExportMap(target, pane.source, pane.settings, look, session.identify, among)
+            session.write_in_worker("Exporting the map", request, target)

@@ -61,7 +61,7 @@ class ConceptPage(QWidget):
         self.box.chosen.connect(self.start)
         self.box.abandoned.connect(self.tiles.setFocus)
         self.tiles.changed.connect(self._show_state)
-        session.edited.connect(self._follow_edit)
+        session.editor.edited.connect(self._follow_edit)
         session.run_changed.connect(self._leave_merged_concept)
 
     @property
@@ -106,7 +106,7 @@ class ConceptPage(QWidget):
         page, states, check = self.tiles.page, self.tiles.states(), self._check
         # Another window or a merge may have decided some meanwhile, and a person's decision is never overwritten.
         still_open = {
-            at: state for at, state in states.items() if self._session.annotations(at).leaves_open(self.concept)
+            at: state for at, state in states.items() if self._session.editor.annotations(at).leaves_open(self.concept)
         }
         if still_open and not self._apply(bulk_edit(self._run, self.concept, self._scores, still_open)):
             return
@@ -142,7 +142,7 @@ class ConceptPage(QWidget):
 
     def _apply(self, edit: BulkEdit) -> bool:
         self._own_edit = edit
-        is_saved = self._session.apply(edit)
+        is_saved = self._session.editor.apply(edit)
         self._own_edit = None
         return is_saved
 
@@ -195,7 +195,7 @@ class ConceptPage(QWidget):
         self.tiles.present([], {}, "Type a concept above." if concept is None else "")
         if run is None or concept is None:
             return
-        among = np.isin(np.arange(len(session.statuses)), session.selection)
+        among = np.isin(np.arange(len(session.editor.statuses)), session.selection.images)
 
         def read(project: Project) -> tuple[np.ndarray, np.ndarray]:
             scores = run.scores.of_concept(concept, len(among), run.thresholds.level(concept) / LEVELS)

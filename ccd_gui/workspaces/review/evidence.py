@@ -41,14 +41,14 @@ class SimilarStrip(QWidget):
         self.strip.clicked.connect(self._open)
         for signal in (session.opened, session.run_changed):
             signal.connect(self._load)
-        session.sheets_changed.connect(lambda: self._load() if self.isHidden() == self._is_on else None)
-        session.edited.connect(self._read_labels)
-        session.current_changed.connect(self._search)
+        session.editor.sheets_changed.connect(lambda: self._load() if self.isHidden() == self._is_on else None)
+        session.editor.edited.connect(self._read_labels)
+        session.selection.current_changed.connect(self._search)
         panel.rows.currentRowChanged.connect(self._caption)
 
     @property
     def _is_on(self) -> bool:
-        return self.is_wanted and not self._session.is_blind
+        return self.is_wanted and not self._session.reader.is_blind
 
     def toggle(self) -> None:
         self.is_wanted = not self.is_wanted
@@ -79,7 +79,7 @@ class SimilarStrip(QWidget):
             self._session.read(self._labels, Project.truth, take_up)
 
     def _search(self) -> None:
-        image, cases, truth = self._session.current, self._cases, self._truth
+        image, cases, truth = self._session.selection.current, self._cases, self._truth
         self._searcher.forget()
         if cases and truth:
             self._show(self._found[:0])
@@ -105,8 +105,8 @@ class SimilarStrip(QWidget):
         self.summary.setText(f"{sum(has)} of the {len(has)} most similar labelled cases have {title}")
 
     def _open(self, image: int) -> None:
-        assert self._session.current is not None
-        self._session.review_images("Similar cases", [self._session.current, *self._found], image)
+        assert self._session.selection.current is not None
+        self._session.selection.review_images("Similar cases", [self._session.selection.current, *self._found], image)
 
 
 class HeatMap:
@@ -125,6 +125,8 @@ class HeatMap:
         return self._panel.can_decide and self._session.run is not None and self._session.shown_run is self._session.run
 
     def toggle(self) -> None:
+        from ccd.services.requests.review import HeatMaps  # not needed to start the window
+
         session, sheet = self._session, self._panel.sheet
         assert sheet and session.run
         if self._viewer.overlay:
@@ -132,21 +134,20 @@ class HeatMap:
             self._viewer.update()
         elif self._falls and self._image == sheet.image:
             self._show()
-        elif not session.jobs.is_running("heat_maps"):
-            arguments = {"run": session.run.record.run, "image": sheet.image, "concepts": sheet.rows}
-            job = session.start_job("Heat map", "heat_maps", **arguments)
-            job.succeeded.connect(lambda maps: self._take_up(sheet.image, maps))
+        elif not session.jobs.is_running(HeatMaps):
+            job = session.start_job("Heat map", HeatMaps(session.run.record.run, sheet.image, list(sheet.rows)))
+            job.then(lambda maps: self._take_up(sheet.image, maps))
             job.failed.connect(session.warned)
 
-    def _take_up(self, image: int, maps: list) -> None:
+    def _take_up(self, image: int, maps: dict[int, np.ndarray]) -> None:
         self._image = image
         self._falls.clear()
-        self._falls.update((concept, np.array(falls)) for concept, falls in maps)
+        self._falls.update(maps)
         self._show()
 
     def _show(self) -> None:
         concept, scan = self._panel.concept, self._viewer.scan
-        if self._image != self._session.current or concept is None or not self.is_possible or scan is None:
+        if self._image != self._session.selection.current or concept is None or not self.is_possible or scan is None:
             return
         falls, title = self._falls.get(concept, np.zeros((1, 1))), self._session.project.concepts[concept].title
         note = f"Orange: where it finds {title}" if falls.max() > _CLEAR_FALL / 4 else f"No one place decides {title}"

@@ -41,12 +41,12 @@ class FilterBar(QWidget):
 
         self.concept.chosen.connect(lambda concept: self._change(concept=concept))
         self.concept.abandoned.connect(self._change)
-        self.concept.textEdited.connect(lambda text: None if text else session.change_query(concept=None))
+        self.concept.textEdited.connect(lambda text: None if text else session.selection.change_query(concept=None))
         self.disagreeing.clicked.connect(lambda checked: self._change(disagreeing=checked))
-        session.selection_changed.connect(self._present)
+        session.selection.changed.connect(self._present)
 
     def clear(self) -> None:
-        self._change(**vars(Query(order=self._session.query.order)))
+        self._change(**vars(Query(order=self._session.selection.query.order)))
 
     def _choice(self, field: str, values: Iterable[StrEnum | None], anything: str, pattern: str) -> QComboBox:
         box, options = QComboBox(), list(values)
@@ -65,16 +65,16 @@ class FilterBar(QWidget):
         return box
 
     def _change_confidence(self) -> None:
-        self._session.change_query(confidence=(self.lowest.value() / 100, self.highest.value() / 100))
+        self._session.selection.change_query(confidence=(self.lowest.value() / 100, self.highest.value() / 100))
 
     def _change(self, **changes: object) -> None:
         if changes:
-            self._session.change_query(**changes)
+            self._session.selection.change_query(**changes)
         self._present()
         self.finished.emit()
 
     def _present(self) -> None:
-        query, has_run = self._session.query, self._session.shown_run is not None
+        query, has_run = self._session.selection.query, self._session.shown_run is not None
         self.concept.setText("" if query.concept is None else self._session.project.concepts[query.concept].title)
         self.concept.setCursorPosition(0)
         for box, field, options in self._choices:
@@ -84,7 +84,7 @@ class FilterBar(QWidget):
             spin_box.setValue(round(100 * share))
             spin_box.blockSignals(False)
             spin_box.setEnabled(has_run)
-        self.concept.setEnabled(not self._session.is_blind)
+        self.concept.setEnabled(not self._session.reader.is_blind)
         self.disagreeing.setChecked(query.disagreeing)
         self.disagreeing.setEnabled(has_run)
         self.picked.setText(query.picked.title if query.picked else "")

@@ -25,9 +25,9 @@ class ThumbnailGrid(QAbstractScrollArea):
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setMinimumWidth(_NARROWEST_TILE + 20)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
-        session.edited.connect(self._repaint)
-        session.selection_changed.connect(self._fit_scroll_bar)
-        session.current_changed.connect(self._show_current)
+        session.editor.edited.connect(self._repaint)
+        session.selection.changed.connect(self._fit_scroll_bar)
+        session.selection.current_changed.connect(self._show_current)
 
     @property
     def columns(self) -> int:
@@ -50,20 +50,20 @@ class ThumbnailGrid(QAbstractScrollArea):
         size = self._tile_size()
         column = min(point.x() // size.width(), self.columns - 1)
         place = (point.y() + self.verticalScrollBar().value()) // size.height() * self.columns + column
-        return place if 0 <= place < len(self._session.selection) else None
+        return place if 0 <= place < len(self._session.selection.images) else None
 
     def _repaint(self) -> None:
         self.viewport().update()
 
     def _fit_scroll_bar(self) -> None:
-        lines = -(-len(self._session.selection) // self.columns)
+        lines = -(-len(self._session.selection.images) // self.columns)
         bar = self.verticalScrollBar()
         bar.setRange(0, max(0, lines * self._tile_size().height() - self.viewport().height()))
         bar.setPageStep(self.viewport().height())
         bar.setSingleStep(self._tile_size().height() // 3)
 
     def _show_current(self) -> None:
-        tile, bar = self.tile_rect(self._session.place), self.verticalScrollBar()
+        tile, bar = self.tile_rect(self._session.selection.place), self.verticalScrollBar()
         below = tile.bottom() + 1 - self.viewport().height()
         bar.setValue(bar.value() + (tile.top() if tile.top() < 0 else max(below, 0)))
         self._repaint()
@@ -74,11 +74,11 @@ class ThumbnailGrid(QAbstractScrollArea):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if (place := self._place_at(event.position().toPoint())) is not None:
-            self._session.go_to(place)
+            self._session.selection.go_to(place)
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and (place := self._place_at(event.pos())) is not None:
-            path = self._session.project.images.paths[self._session.selection[place]]
+            path = self._session.project.images.paths[self._session.selection.images[place]]
             QToolTip.showText(event.globalPos(), plain_tooltip(path), self.viewport(), self.tile_rect(place))
             return True
         return super().viewportEvent(event)
@@ -87,7 +87,7 @@ class ThumbnailGrid(QAbstractScrollArea):
         if not self._session.is_open:
             return
         first = self.verticalScrollBar().value() // self._tile_size().height() * self.columns
-        images = self._session.selection[first : first + 2 * self.page + 2 * self.columns].tolist()
+        images = self._session.selection.images[first : first + 2 * self.page + 2 * self.columns].tolist()
         paths = [self._session.project.image_path(image) for image in images]
         self.thumbnails.want(paths)
         with QPainter(self.viewport()) as painter:
@@ -102,7 +102,7 @@ class ThumbnailGrid(QAbstractScrollArea):
     def _paint_tile(self, painter: QPainter, place: int, image: int, picture: QImage | str | None) -> None:
         tile = self.tile_rect(place)
         frame = QRect(tile.topLeft() + QPoint(_GAP, _GAP), QSize(1, 1) * (tile.width() - 2 * _GAP))
-        is_current = place == self._session.place
+        is_current = place == self._session.selection.place
         draw_fitted(painter, frame, picture)
 
         caption = QRect(frame.left(), frame.bottom() + 2, frame.width(), tile.bottom() - frame.bottom())
@@ -112,11 +112,11 @@ class ThumbnailGrid(QAbstractScrollArea):
         painter.drawText(caption, Qt.AlignmentFlag.AlignCenter, shown)
 
         badge = QRectF(frame.right() - 21, frame.top() + 4, 18, 18)
-        if image in self._session.disputed:
+        if image in self._session.editor.disputed:
             draw_state_icon(painter, badge, State.UNSURE, COLOURS.base, COLOURS.unsure, None)
-        elif self._session.statuses[image] == Status.CONFIRMED:
+        elif self._session.editor.statuses[image] == Status.CONFIRMED:
             draw_state_icon(painter, badge, State.PRESENT, COLOURS.base, COLOURS.present, None)
-        elif self._session.statuses[image] == Status.STARTED:
+        elif self._session.editor.statuses[image] == Status.STARTED:
             draw_state_icon(painter, badge, State.UNDECIDED, COLOURS.unsure, COLOURS.base, COLOURS.unsure)
             painter.drawText(badge.translated(0, -3), Qt.AlignmentFlag.AlignCenter, "…")
         if is_current:

@@ -31,8 +31,8 @@ class LiveLearning(QObject):
         self._loader.gave_up.connect(self._give_up)
         session.opened.connect(self._start)
         session.run_changed.connect(self._follow_project)
-        session.edited.connect(self.catch_up)
-        session.selection_changed.connect(self._follow_order)
+        session.editor.edited.connect(self.catch_up)
+        session.selection.changed.connect(self._follow_order)
 
     @property
     def is_on(self) -> bool:
@@ -43,25 +43,25 @@ class LiveLearning(QObject):
 
     @property
     def _is_queueing(self) -> bool:
-        return self._session.query.order is Order.INFORMATIVE
+        return self._session.selection.query.order is Order.INFORMATIVE
 
     def toggle(self) -> None:
         choice = not self.is_on
         if self._session.attempt(lambda: self._session.project.settings.update(learns=choice), "That was not saved."):
             self._choice, self._has_failed = choice, False
             if self._is_queueing and not choice:
-                self._session.change_query(order=Order.NAME)
+                self._session.selection.change_query(order=Order.NAME)
             self.catch_up()
-            self._session.sheets_changed.emit()
+            self._session.editor.sheets_changed.emit()
 
     def catch_up(self) -> None:
         session = self._session
-        if not self.is_on or session.is_blind:
+        if not self.is_on or session.reader.is_blind:
             self._loader.cancel()
             self._fitter.forget()
             session.live_run = None
         elif self._vectors is None:
-            if not self._loader.is_busy and (self._is_queueing or self._choice or session.statuses.any()):
+            if not self._loader.is_busy and (self._is_queueing or self._choice or session.editor.statuses.any()):
                 self._loader.load(source_of(None), self._take_vectors, lambda project, rows: (rows, project.groups()))
         elif self._fitter.is_busy:
             self._is_behind = True
@@ -84,7 +84,7 @@ class LiveLearning(QObject):
         if has_begun and not self.is_on:
             self.toggle()
         elif has_begun:
-            self._session.put_next(self._queue)
+            self._session.selection.put_next(self._queue)
             self.catch_up()
 
     def _take_vectors(self, vectors: tuple[CachedRows, np.ndarray]) -> None:
@@ -98,7 +98,7 @@ class LiveLearning(QObject):
     def _take_up(self, learnt: "Learnt") -> None:
         self._session.live_run, self._queue = learnt.run, learnt.queue
         if self._is_queueing:
-            self._session.put_next(learnt.queue)
+            self._session.selection.put_next(learnt.queue)
         self._session.abilities_changed.emit()
         if self._is_behind:
             self.catch_up()

@@ -61,10 +61,10 @@ class DecisionPanel(QWidget):
         self.add_box.abandoned.connect(self._leave_add_box)
         session.opened.connect(self._drop_sheet)
         session.run_changed.connect(self._take_up_changes)
-        session.current_changed.connect(self._follow_current)
+        session.selection.current_changed.connect(self._follow_current)
         self.rows.currentRowChanged.connect(self._show_definition)
-        session.sheets_changed.connect(self._start_again)
-        session.edited.connect(self._show_edit)
+        session.editor.sheets_changed.connect(self._start_again)
+        session.editor.edited.connect(self._show_edit)
         session.jobs.changed.connect(self._show_advice)
 
     @property
@@ -110,18 +110,18 @@ class DecisionPanel(QWidget):
             self.rows.setCurrentRow(min(map(self.sheet.rows.index, disputes)))
             session.told.emit(f"Readers differ on {counted(len(disputes), 'concept')} here. Decide those first.")
             return
-        if (edit := self.sheet.confirm()) and not session.apply(edit):
+        if (edit := self.sheet.confirm()) and not session.editor.apply(edit):
             return
-        if session.place + 1 == len(session.selection):
-            left = int((session.statuses[session.selection] != Status.CONFIRMED).sum())
+        if session.selection.place + 1 == len(session.selection.images):
+            left = int((session.editor.statuses[session.selection.images] != Status.CONFIRMED).sum())
             rest = f"{counted(left, 'image')} in it still to confirm." if left else "All of it is confirmed."
             session.told.emit(f"That was the last image of this list. {rest}")
-        session.go_to(session.place + 1)
+        session.selection.go_to(session.selection.place + 1)
 
     def _decide_concept(self, concept: int, state: State) -> None:
         if self.sheet and self.can_decide:
             if edit := self.sheet.decide(concept, state):
-                self._session.apply(edit)
+                self._session.editor.apply(edit)
             if concept in self.sheet.rows:
                 self.rows.setCurrentRow(self.sheet.rows.index(concept))
 
@@ -149,13 +149,13 @@ class DecisionPanel(QWidget):
         if is_first_run or any(session.project.concepts[row].merged_into is not None for row in sheet.rows):
             self._drop_sheet()
         else:
-            sheet.update(session.annotations(sheet.image))
+            sheet.update(session.editor.annotations(sheet.image))
 
     def _follow_current(self) -> None:
-        image = self._session.current
+        image = self._session.selection.current
         is_new = self.sheet is None or self.sheet.image != image
         if is_new:
-            self.sheet = None if image is None else self._session.sheet(image)
+            self.sheet = None if image is None else self._session.editor.sheet(image)
         self._present()
         if is_new:
             self.rows.setCurrentRow(0)
@@ -165,7 +165,7 @@ class DecisionPanel(QWidget):
         if isinstance(edit, BulkEdit):
             return
         assert self.sheet is not None and self.sheet.image == edit.image
-        self.sheet.update(self._session.annotations(edit.image))
+        self.sheet.update(self._session.editor.annotations(edit.image))
         self._present()
         if len(edit.decisions) == 1 and edit.decisions[0].concept in self.sheet.rows:
             self.rows.setCurrentRow(self.sheet.rows.index(edit.decisions[0].concept))
@@ -195,9 +195,9 @@ class DecisionPanel(QWidget):
             return "⚠ This file has changed since it was reviewed. Check it, and confirm it again."
         if sheet.annotations.disputes:
             return "Readers differ here. Your decision settles it."
-        if session.is_blind:
+        if session.reader.is_blind:
             return ""
-        if run is None and session.jobs.is_running("train"):
+        if run is None and session.training.job:
             return "Suggestions will appear when training ends. You can review meanwhile."
         if run is None and session.project.images.has_label_row.any():
             return "No suggestions yet. Choose Train detector."

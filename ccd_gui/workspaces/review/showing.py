@@ -26,7 +26,7 @@ class Showing(QObject):
         self._frame = 0
         self._scans.arrived.connect(self._show_if_awaited)
         viewer.frame_wanted.connect(self.step_frame)
-        session.current_changed.connect(self._follow_current)
+        session.selection.current_changed.connect(self._follow_current)
 
     def look_again(self) -> None:
         self._scans.forget()
@@ -62,16 +62,16 @@ class Showing(QObject):
 
     def _follow_current(self) -> None:
         session = self._session
-        if session.current is None:
+        if session.selection.current is None:
             self._path = None
             self._present("No image passes the filter. Change it, or choose Clear.")
             return
-        path = session.project.image_path(session.current)
+        path = session.project.image_path(session.selection.current)
         if path == self._path:
             return
         self._path = None
-        places = [session.place + step for step in _NEIGHBOURS_DECODED]
-        near = [session.selection[place] for place in places if 0 <= place < len(session.selection)]
+        places = [session.selection.place + step for step in _NEIGHBOURS_DECODED]
+        near = [session.selection.images[place] for place in places if 0 <= place < len(session.selection.images)]
         self._scans.want([session.project.image_path(image) for image in near])
         self._scans.get(path, _WAIT_FOR_PICTURE_SECONDS)
         self._path = path

@@ -56,14 +56,14 @@ class ReviewWorkspace(Workspace):
         session.opened.connect(self._show_single_images)
         session.run_changed.connect(self._follow_files)
         session.opened.connect(self._follow_files)
-        session.sheets_changed.connect(lambda: self._show_single_images() if session.is_blind else None)
-        session.images_picked.connect(self._show_single_images)
+        session.editor.sheets_changed.connect(lambda: self._show_single_images() if session.reader.is_blind else None)
+        session.selection.images_picked.connect(self._show_single_images)
 
     def add_commands(self, commands: Commands, menu: QMenu) -> None:
         session, panel, viewer = self.session, self.panel, self.viewer
         # Plain keys must stay free for typing in the boxes.
         add = partial(commands.add, within=(self.grid, viewer, panel.rows))
-        moving = partial(Command, enabled=lambda: session.current is not None, repeats=True)
+        moving = partial(Command, enabled=lambda: session.selection.current is not None, repeats=True)
         deciding = partial(Command, enabled=lambda: panel.can_decide)
         filtering = partial(Command, enabled=lambda: session.is_open)
 
@@ -93,17 +93,25 @@ class ReviewWorkspace(Workspace):
                 None,
                 moving("Next concept", partial(panel.move_row, 1), ["Down"]),
                 moving("Previous concept", partial(panel.move_row, -1), ["Up"]),
-                moving("&Next image", lambda: session.go_to(session.place + 1), ["Right"]),
-                moving("Pre&vious image", lambda: session.go_to(session.place - 1), ["Left"]),
-                moving("Next page of images", lambda: session.go_to(session.place + self.grid.page), ["PgDown"]),
-                moving("Previous page of images", lambda: session.go_to(session.place - self.grid.page), ["PgUp"]),
-                moving("First image", lambda: session.go_to(0), ["Home"]),
-                moving("Last image", lambda: session.go_to(len(session.selection)), ["End"]),
+                moving("&Next image", lambda: session.selection.go_to(session.selection.place + 1), ["Right"]),
+                moving("Pre&vious image", lambda: session.selection.go_to(session.selection.place - 1), ["Left"]),
+                moving(
+                    "Next page of images",
+                    lambda: session.selection.go_to(session.selection.place + self.grid.page),
+                    ["PgDown"],
+                ),
+                moving(
+                    "Previous page of images",
+                    lambda: session.selection.go_to(session.selection.place - self.grid.page),
+                    ["PgUp"],
+                ),
+                moving("First image", lambda: session.selection.go_to(0), ["Home"]),
+                moving("Last image", lambda: session.selection.go_to(len(session.selection.images)), ["End"]),
             ],
         )
         menu.addSeparator()
         self._add_view_commands(commands, menu.addMenu("Vie&w"))
-        sighted = partial(Command, enabled=lambda: session.is_open and not session.is_blind)
+        sighted = partial(Command, enabled=lambda: session.is_open and not session.reader.is_blind)
         add(
             menu,
             [
@@ -111,7 +119,7 @@ class ReviewWorkspace(Workspace):
                 Command("&Heat map of this concept", self.heat_map.toggle, ["H"], lambda: self.heat_map.is_possible),
                 moving(
                     "Histor&y of this image",
-                    lambda: show_history(self, session, session.current or 0),
+                    lambda: show_history(self, session, session.selection.current or 0),
                     ["Y"],
                     repeats=False,
                 ),
@@ -172,7 +180,9 @@ class ReviewWorkspace(Workspace):
         self.session.workspace_wanted.emit("Review")
         self._pages.setCurrentWidget(self.by_concept)
         self.setFocusProxy(self.by_concept.tiles)
-        self.by_concept.start(self.panel.concept if self.session.query.concept is None else self.session.query.concept)
+        self.by_concept.start(
+            self.panel.concept if self.session.selection.query.concept is None else self.session.selection.query.concept
+        )
         self.panel.set_image_visible(False)
 
     def _show_single_images(self) -> None:
@@ -200,4 +210,4 @@ class ReviewWorkspace(Workspace):
     def _look_again(self) -> None:
         """Reads the pictures again, and applies the filter again."""
         self._forget_pictures()
-        self.session.change_query()
+        self.session.selection.change_query()

@@ -103,7 +103,7 @@ class ThresholdEditor(QWidget):
 
     def release(self, continues: bool = False) -> None:
         self._is_moving, self._is_saving = False, True
-        is_saved = self._session.set_thresholds(self.evaluator.thresholds, self.concept, continues)
+        is_saved = self._session.editor.set_thresholds(self.evaluator.thresholds, self.concept, continues)
         self._is_saving = False
         if not is_saved:
             self.follow_project()
@@ -124,7 +124,7 @@ class ThresholdEditor(QWidget):
         self._set_rule(Rule(self.level, locked))
 
     def review_flips(self, first: int | None = None) -> None:
-        self._session.review_images("Changed by the threshold", self.flips.images, first)
+        self._session.selection.review_images("Changed by the threshold", self.flips.images, first)
 
     def _set_rule(self, rule: Rule) -> None:
         assert self.concept is not None

@@ -79,7 +79,7 @@ class SetsDialog(QDialog):
         self._compare()
 
     def _use(self) -> None:
-        self._session.set_thresholds(self._sets[self.table.selected[0]][1])
+        self._session.editor.set_thresholds(self._sets[self.table.selected[0]][1])
         self._compare()
 
     def _delete(self) -> None:

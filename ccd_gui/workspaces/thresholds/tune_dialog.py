@@ -1,17 +1,19 @@
 """Automatic tuning: choose a method, see what it would do, and only then apply it."""
 
-from typing import Any
+from typing import Final
 
 from PySide6.QtWidgets import QComboBox, QDialog, QDoubleSpinBox, QRadioButton, QVBoxLayout, QWidget
 
-from ccd.analysis.tuning.methods import Method
+from ccd.analysis.tuning.methods import Method, Proposal, Requirement
 from ccd.base.text import counted
 from ccd.domain.thresholds import Thresholds
+from ccd.services.requests.thresholds import Tune
 from ccd_gui.state.session import Session
 from ccd_gui.tasks.jobs import Job
 from ccd_gui.widgets.basic import button, label, row
 from ccd_gui.widgets.job_strip import JobRow
 
+_MEASURES: Final = ("sensitivity", "precision")
 _METHODS = {
     Method.GLOBAL: "One global threshold: the best for the overall F1",
     Method.MEDIAN: "One global threshold: the median of the best in five folds",
@@ -31,7 +33,7 @@ class TuneDialog(QDialog):
         name = "the chosen concept" if concept is None else session.project.concepts[concept].title[:40]
         self.required = QRadioButton(f"For {name}, a".replace("&", "&&"))
         self.measure = QComboBox()
-        self.measure.addItems(["sensitivity", "precision"])
+        self.measure.addItems(_MEASURES)
         self.least = QDoubleSpinBox(decimals=1, minimum=1, maximum=99.9, value=90, suffix="%")
         self.least.setKeyboardTracking(False)
         self.outcome = label(wrap=True)
@@ -67,22 +69,27 @@ class TuneDialog(QDialog):
             self._job.cancel()
         self._job = None
 
+    def _goal(self) -> Method | Requirement:
+        if self.required.isChecked():
+            assert self._concept is not None
+            return Requirement(self._concept, _MEASURES[self.measure.currentIndex()], self.least.value() / 100)
+        return next(method for method, choice in self.methods.items() if choice.isChecked())
+
     def _propose(self) -> None:
         self._stop()
         self.apply_button.setEnabled(False)
         self.outcome.clear()
-        wish = [self._concept, self.measure.currentText(), self.least.value() / 100]
-        goal = next((method for method, choice in self.methods.items() if choice.isChecked()), wish)
-        arguments = {"run": self._run.record.run, "goal": goal, "with_training": self._with_training}
-        job = self._job = self._session.start_job("Tuning", "tune", **arguments)
+        job = self._job = self._session.start_job(
+            "Tuning", Tune(self._goal(), self._run.record.run, self._with_training)
+        )
         self._layout.insertWidget(self._layout.indexOf(self.outcome), JobRow(job, can_cancel=False))
-        job.succeeded.connect(self._present)
+        job.then(self._present)
         job.failed.connect(self.outcome.setText)
 
-    def _present(self, result: list[Any]) -> None:
-        proposed = self.proposed = Thresholds.from_stored(result[0])
+    def _present(self, proposal: Proposal) -> None:
+        proposed = self.proposed = proposal.thresholds
         rules = self._run.thresholds.rules.items()
         replaced = sum(not rule.tuned and proposed.level(at) != self._run.thresholds.level(at) for at, rule in rules)
         warning = f"\n\nThis replaces {counted(replaced, 'threshold')} that you set. Undo takes it back."
-        self.outcome.setText(result[1] + (warning if replaced else ""))
+        self.outcome.setText(proposal.as_text() + (warning if replaced else ""))
         self.apply_button.setEnabled(True)

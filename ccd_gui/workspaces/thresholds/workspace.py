@@ -54,9 +54,9 @@ class ThresholdsWorkspace(Workspace):
         self.table.picked.connect(lambda: self.choose(next(iter(self.table.selected), None)))
         self.editor.moved.connect(self.table.follow_evaluator)
         self.with_training.clicked.connect(self.outdate)
-        session.thresholds_changed.connect(self._follow_edit)
+        session.editor.thresholds_changed.connect(self._follow_edit)
         session.closing.connect(self._forget_concept)
-        for signal in (session.opened, session.run_changed, session.edited):
+        for signal in (session.opened, session.run_changed, session.editor.edited):
             signal.connect(self.outdate)
 
     def add_commands(self, commands: Commands, menu: QMenu) -> None:
@@ -147,7 +147,7 @@ class ThresholdsWorkspace(Workspace):
     def _tune(self) -> None:
         dialog = TuneDialog(self, self.session, self.editor.concept, self.with_training.isChecked())
         self.session.run_replaced.connect(dialog.reject)
-        dialog.accepted.connect(lambda: dialog.proposed and self.session.set_thresholds(dialog.proposed))
+        dialog.accepted.connect(lambda: dialog.proposed and self.session.editor.set_thresholds(dialog.proposed))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 
@@ -162,7 +162,7 @@ class ThresholdsWorkspace(Workspace):
         def take_up() -> None:
             assert file and session.run
             thresholds, note = read_thresholds(file, session.project.concepts, session.run.thresholds.overall)
-            if session.set_thresholds(thresholds):
+            if session.editor.set_thresholds(thresholds):
                 session.told.emit(f"Imported thresholds: {thresholds.describe()}. {note}")
 
         if file:

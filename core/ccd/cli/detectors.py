@@ -2,26 +2,39 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ccd.base.errors import UserError
+from ccd.base.progress import Progress
 from ccd.base.text import duration, figure
 from ccd.cli.console import console_progress
 from ccd.cli.options import AsJson, Changes, Identify, ProjectFolder, RunId, parse_changes, report
+from ccd.domain.runs import RunRecord
 from ccd.formats.reports import as_columns
-
-if TYPE_CHECKING:
-    from ccd.base.progress import Progress
-    from ccd.domain.runs import RunRecord
-    from ccd.storage.project import Project
+from ccd.models.catalogue import (
+    all_recipes,
+    change_recipe,
+    describe_settings,
+    extractor_choices,
+    head_choices,
+    make_recipe,
+    presets,
+    recipe_for_features,
+    recipe_of,
+)
+from ccd.services.features import choose_source
+from ccd.services.handlers.dispatch import execute
+from ccd.services.requests.exporting import ExportFeatures
+from ccd.services.requests.training import ApplyRun, ImportScores, SaveRun, Train
+from ccd.storage.project import Project
 
 ALL_DETECTORS = "all"
 Paper = Annotated[bool, Option("--paper", help="Use the published settings.")]
 
 
-def _outcome(project: "Project", record: "RunRecord") -> tuple[dict[str, Any], str]:
+def _outcome(project: Project, record: RunRecord) -> tuple[dict[str, Any], str]:
     threshold = project.runs.load(record.run).threshold
     text = f"Run {record.run}: validation F1 {figure(record.f1)} at threshold {threshold:g}"
     return asdict(record) | {"threshold": threshold}, f"{text}; {duration(record.seconds)}; device: {record.device}"
@@ -34,8 +47,6 @@ def detectors(
     as_json: AsJson = False,
 ) -> None:
     """List the detectors, or one detector's settings."""
-    from ccd.models.catalogue import describe_settings, extractor_choices, head_choices, make_recipe, presets
-
     if name is None:
         summaries = {name: preset.summary for name, preset in presets().items()}
         parts = f"Combine any: --set features={'+'.join(extractor_choices())} --set head={'|'.join(head_choices())}"
@@ -57,34 +68,26 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Train a detector, score every image and set a threshold. After a break, the same command resumes."""
-    from ccd.models.catalogue import change_recipe, make_recipe, recipe_of
-    from ccd.services.training import fitting
-    from ccd.storage.project import Project
-
     changes = parse_changes(settings)
     with Project(project) as opened, console_progress() as progress:
         if detector == ALL_DETECTORS:
             values, text = _train_all(opened, changes, paper, progress)
         else:
             recipe = change_recipe(recipe_of(opened.runs.load(like).record), changes) if like else None
-            values, text = _outcome(
-                opened, fitting.train(opened, recipe or make_recipe(detector, changes, paper), progress)
-            )
+            recipe = recipe or make_recipe(detector, changes, paper)
+            values, text = _outcome(opened, execute(Train(recipe.model_dump()), progress, opened))
     report(as_json, values, text)
 
 
 def _train_all(
-    project: "Project", changes: dict[str, str], paper: bool, progress: "Progress"
+    project: Project, changes: dict[str, str], paper: bool, progress: Progress
 ) -> tuple[dict[str, Any], str]:
     """Each detector takes the changes that it has a setting for. One that fails does not hold up the rest."""
-    from ccd.models.catalogue import all_recipes
-    from ccd.services.training import fitting
-
     outcomes, failures = [], {}
     for recipe in all_recipes(changes, paper):
         progress.notice(f"Training {recipe.name}")
         try:
-            outcomes.append(_outcome(project, fitting.train(project, recipe, progress)))
+            outcomes.append(_outcome(project, execute(Train(recipe.model_dump()), progress, project)))
         except UserError as error:
             failures[recipe.name] = str(error)
     if not outcomes:
@@ -103,37 +106,25 @@ def features(
     as_json: AsJson = False,
 ) -> None:
     """Write every readable image's feature vector."""
-    from ccd.services import features as extraction
-    from ccd.storage.project import Project
-
     with Project(project) as opened, console_progress() as progress:
-        source = extraction.choose_source(opened, run, detector, parse_changes(settings))
-        images, width = extraction.write_features(
-            opened, extraction.features_of(opened, source, progress), out, identify
-        )
+        source = choose_source(opened, run, detector, parse_changes(settings))
+        images, width = execute(ExportFeatures(out, source, identify), progress, opened)
     values = {"path": str(out), "images": images, "dimensions": width}
     report(as_json, values, f"Wrote {images:,} × {width:,} features to {out}")
 
 
 def import_scores(project: ProjectFolder, file: Path, as_json: AsJson = False) -> None:
     """Make a run of scores from elsewhere (.npz or a table, by image id)."""
-    from ccd.services.training import sharing
-    from ccd.storage.project import Project
-
     with Project(project) as opened, console_progress() as progress:
-        outcome = _outcome(opened, sharing.import_scores(opened, file, progress))
+        outcome = _outcome(opened, execute(ImportScores(file), progress, opened))
     report(as_json, *outcome)
 
 
 def import_features(project: ProjectFolder, file: Path, settings: Changes = None, as_json: AsJson = False) -> None:
     """Train a head on features from elsewhere (.npz or a table, by image id)."""
-    from ccd.models.catalogue import recipe_for_features
-    from ccd.services.training import fitting
-    from ccd.storage.project import Project
-
     recipe = recipe_for_features(file, parse_changes(settings))
     with Project(project) as opened, console_progress() as progress:
-        outcome = _outcome(opened, fitting.train(opened, recipe, progress))
+        outcome = _outcome(opened, execute(Train(recipe.model_dump()), progress, opened))
     report(as_json, *outcome)
 
 
@@ -147,11 +138,8 @@ def save_run(
     as_json: AsJson = False,
 ) -> None:
     """Save a run as one file, to apply to another project."""
-    from ccd.services.training import sharing
-    from ccd.storage.project import Project
-
     with Project(project) as opened, console_progress() as progress:
-        sharing.save_run(opened, run, out, progress, allow_image_features)
+        execute(SaveRun(out, run, allow_image_features), progress, opened)
     report(as_json, {"path": str(out)}, f"Wrote {out}")
 
 
@@ -159,9 +147,6 @@ def apply(
     project: ProjectFolder, file: Annotated[Path, Argument(metavar="RUN.ccdrun")], as_json: AsJson = False
 ) -> None:
     """Score a project's images with a saved run."""
-    from ccd.services.training import sharing
-    from ccd.storage.project import Project
-
     with Project(project) as opened, console_progress() as progress:
-        outcome = _outcome(opened, sharing.apply_run(opened, file, progress))
+        outcome = _outcome(opened, execute(ApplyRun(file), progress, opened))
     report(as_json, *outcome)

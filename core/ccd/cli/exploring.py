@@ -7,11 +7,22 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ccd.analysis.audit import statistics
+from ccd.analysis.audit.report import fault_lists
+from ccd.analysis.exploring.facts import ColourBy, Look
+from ccd.analysis.exploring.spaces import UmapSettings
 from ccd.base.errors import UserError
 from ccd.base.text import counted
 from ccd.cli.console import console_progress
 from ccd.cli.options import AsJson, Changes, Identify, ProjectFolder, RunId, parse_changes, report
+from ccd.domain.concepts import find_concept
+from ccd.domain.splits import Split
+from ccd.formats.figures import write_charts
 from ccd.formats.reports import as_columns
+from ccd.services.features import choose_source
+from ccd.services.handlers.dispatch import execute
+from ccd.services.requests.exploring import ExportMap, FindDuplicates
+from ccd.storage.project import Project
 
 _ENTRIES_SHOWN = 10
 Concepts = Annotated[list[str] | None, Option("--concept", help="A concept's code or name. May be repeated.")]
@@ -41,13 +52,6 @@ def map_(
     as_json: AsJson = False,
 ) -> None:
     """Write a map of the images' features."""
-    from ccd.analysis.exploring.facts import ColourBy, Look
-    from ccd.analysis.exploring.spaces import UmapSettings
-    from ccd.domain.concepts import find_concept
-    from ccd.services.features import choose_source
-    from ccd.services.mapping.export import export_map
-    from ccd.storage.project import Project
-
     colour = (colour or ("concepts" if concepts else "split")).lower()
     if colour not in list(ColourBy) or len(concepts or ()) > 3 or (colour in ("concepts", "score") and not concepts):
         raise UserError("--colour takes split, status or f1; concepts with one to three --concept; or score with one.")
@@ -56,7 +60,7 @@ def map_(
         look = Look(ColourBy(colour), chosen, colour_blind, sample, hide_outliers)
         umap = UmapSettings(neighbours, min_distance, seed) if method is Method.UMAP else None
         source = choose_source(opened, run, detector, parse_changes(settings))
-        count = export_map(opened, source, umap, look, out, progress, identify)
+        count = execute(ExportMap(out, source, umap, look, identify), progress, opened)
     report(as_json, {"path": str(out), "images": count, "method": method}, f"Wrote {counted(count, 'image')} to {out}")
 
 
@@ -71,19 +75,10 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Report the data set's statistics, leaks, duplicates, likely label errors and unreadable files."""
-    from ccd.analysis.audit import statistics
-    from ccd.analysis.audit.duplicates import find_duplicates
-    from ccd.analysis.audit.report import fault_lists
-    from ccd.domain.concepts import find_concept
-    from ccd.domain.splits import Split
-    from ccd.formats.figures import write_charts
-    from ccd.services.features import context_of
-    from ccd.storage.project import Project
-
     with Project(project) as opened, console_progress() as progress:
         marked = [find_concept(opened.concepts, text) for text in concepts or ()]
         loaded = opened.runs.load(run) if run or opened.runs.current else None
-        duplicates, truth = find_duplicates(context_of(opened, progress, 0)), opened.truth()
+        duplicates, truth = execute(FindDuplicates(), progress, opened), opened.truth()
         lists, ids = fault_lists(opened, truth, loaded, duplicates, identify), opened.exported_ids(identify)
         splits = statistics.split_statistics(truth, opened.images.splits)
         if plot:

@@ -1,38 +1,52 @@
-"""The `ccd` command."""
+"""The `ccd` command. Each public function of a module in `_AREAS` is a command, and its docstring is the help."""
 
+import ast
 import io
 import sys
+from importlib import import_module
+from importlib.resources import files
+from typing import Annotated
 
 import typer
 
 from ccd.base.errors import explain
-from ccd.cli import detectors, exploring, projects, readers, runs, submissions, thresholds
 
-app = typer.Typer(
-    help="Concept detection in medical images. Not a medical device.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+_AREAS = ("projects", "detectors", "runs", "thresholds", "exploring", "readers", "exporting", "submissions")
 
-for command in (
-    *(projects.new, projects.info, projects.rescan, projects.relink, projects.import_labels, projects.restore),
-    *(detectors.detectors, detectors.train, runs.evaluate, runs.runs, runs.compare, runs.use),
-    *(thresholds.tune, thresholds.thresholds),
-    *(exploring.map_, exploring.audit, projects.render),
-    *(readers.concepts, readers.merge, readers.agreement),
-    *(submissions.export, submissions.check, submissions.score),
-    *(detectors.features, detectors.import_scores, detectors.import_features, detectors.save_run, detectors.apply),
-):
-    app.command(command.__name__.strip("_").replace("_", "-"))(command)
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version  # slow to import
+
+        print(f"ccd {version('ccd')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Concept detection in medical images. Not a medical device."""
+
+
+def _application(wanted: str) -> typer.Typer:
+    """Imports only the wanted command's module. The others are listed from their source, which is far quicker."""
+    app = typer.Typer(callback=_options, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    for area in _AREAS:
+        for node in ast.parse((files("ccd.cli") / f"{area}.py").read_bytes()).body:
+            if isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
+                name = node.name.rstrip("_").replace("_", "-")
+                command = getattr(import_module(f"ccd.cli.{area}"), node.name) if name == wanted else lambda: None
+                app.command(name, help=ast.get_docstring(node))(command)
+    return app
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Windows pipe cannot carry every name
     try:
-        return app(arguments or ["--help"], prog_name="ccd", standalone_mode=False) or 0
+        wanted = next((argument for argument in arguments if not argument.startswith("-")), "")
+        return _application(wanted)(arguments, prog_name="ccd", standalone_mode=False) or 0
     except typer.TyperException as error:
         print(f"ccd: {error.format_message()} See ccd --help.", file=sys.stderr)
         return 2

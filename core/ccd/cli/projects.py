@@ -7,9 +7,17 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ccd.base.errors import UserError
+from ccd.base.files import staged_file
 from ccd.base.text import counted
 from ccd.cli.console import console_progress
 from ccd.cli.options import AsJson, Identify, ProjectFolder, report
+from ccd.imaging.loading import UnreadableImage, load_scan
+from ccd.services.handlers.dispatch import execute
+from ccd.services.importing.survey import LabelChoice
+from ccd.services.overview import describe
+from ccd.services.requests.importing import CreateProject, ImportLabels, Rescan
+from ccd.storage import backups
+from ccd.storage.project import Project
 
 _TABLES_SHOWN = 20
 
@@ -21,21 +29,16 @@ def new(
     as_json: AsJson = False,
 ) -> None:
     """Make a project from a folder, finding its label files, concept names and splits."""
-    from ccd.services.importing.create import create_project
-    from ccd.services.importing.survey import LabelChoice
-
     with console_progress() as progress:
-        for table in create_project(project, source, LabelChoice(labels or None), progress).tables[:_TABLES_SHOWN]:
+        survey = execute(CreateProject(project, source, LabelChoice(labels or None)), progress)
+        for table in survey.tables[:_TABLES_SHOWN]:
             verdict = f"read as {table.kind}" if table.used else f"not used: {table.remark}"
-            progress.notice(f"{table.path.name}: {verdict}")
+            progress.notice(f"{Path(table.path).name}: {verdict}")
     info(project, True, as_json)  # whoever makes the project has the files before them, and must find the bad ones
 
 
 def info(project: ProjectFolder, identify: Identify = False, as_json: AsJson = False) -> None:
     """Describe a project."""
-    from ccd.services.overview import describe
-    from ccd.storage.project import Project
-
     with Project(project) as opened:
         overview = describe(opened, identify)
     report(as_json, asdict(overview), overview.as_text())
@@ -43,36 +46,24 @@ def info(project: ProjectFolder, identify: Identify = False, as_json: AsJson = F
 
 def rescan(project: ProjectFolder, as_json: AsJson = False) -> None:
     """Add new images and score them; follow moved ones; flag changed ones. Nothing is deleted."""
-    from ccd.services.importing import updating
-    from ccd.services.training.rescoring import score_new_images
-    from ccd.storage.project import Project
-
     with Project(project) as opened, console_progress() as progress:
-        update = updating.rescan(opened, progress)
-        record = score_new_images(opened, progress)
-    report(as_json, asdict(update) | {"run": record and record.run}, update.as_text())
+        done = execute(Rescan(), progress, opened)
+    report(as_json, asdict(done.update) | {"run": done.run}, done.update.as_text())
 
 
 def relink(
     project: ProjectFolder, source: Annotated[Path, Argument(metavar="SOURCE")], as_json: AsJson = False
 ) -> None:
     """Find the project's images in another folder, by their content."""
-    from ccd.services.importing import updating
-    from ccd.storage.project import Project
-
     with Project(project) as opened, console_progress() as progress:
-        update = updating.rescan(opened, progress, source)
+        update = execute(Rescan(source, score_new_images=False), progress, opened).update
     report(as_json, asdict(update), update.as_text())
 
 
 def import_labels(project: ProjectFolder, files: list[Path], as_json: AsJson = False) -> None:
     """Replace the imported labels of the images that these files list. Decisions stay as they are."""
-    from ccd.services.importing import updating
-    from ccd.services.importing.survey import LabelChoice
-    from ccd.storage.project import Project
-
     with Project(project) as opened, console_progress() as progress:
-        done = updating.import_labels(opened, LabelChoice(files), progress)
+        done = execute(ImportLabels(LabelChoice(files)), progress, opened)
     report(as_json, asdict(done), done.as_text())
 
 
@@ -82,8 +73,6 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Replace a damaged database with a backup."""
-    from ccd.storage import backups
-
     text = backups.restore(project, backup)
     report(as_json, {"restored": text}, text)
 
@@ -95,9 +84,6 @@ def render(
     as_json: AsJson = False,
 ) -> None:
     """Write an image in 8 bits, as the viewer first shows it and as the detectors see it."""
-    from ccd.base.files import staged_file
-    from ccd.imaging.loading import UnreadableImage, load_scan
-
     if out.suffix.lower() != ".png" or out.resolve() == image.resolve():
         raise UserError("Give a new name that ends in .png.")
     try:

@@ -7,10 +7,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ccd.analysis.agreement import HEADINGS, agreements
 from ccd.base.text import counted
 from ccd.cli.console import console_progress
 from ccd.cli.options import AsJson, ProjectFolder, report
+from ccd.domain.concepts import find_concept
 from ccd.formats.reports import as_columns
+from ccd.services.handlers.dispatch import execute
+from ccd.services.requests.review import LoadUmls, MergeConcepts, MergeDecisions
+from ccd.storage.project import Project
 
 
 def merge(
@@ -19,19 +24,13 @@ def merge(
     as_json: AsJson = False,
 ) -> None:
     """Merge another reader's decisions in, as often as you like."""
-    from ccd.services.review.merging import merge_decisions
-    from ccd.storage.project import Project
-
-    with Project(project) as opened:
-        merged = merge_decisions(opened, other)
+    with Project(project) as opened, console_progress() as progress:
+        merged = execute(MergeDecisions(other), progress, opened)
     report(as_json, asdict(merged), merged.as_text())
 
 
 def agreement(project: ProjectFolder, as_json: AsJson = False) -> None:
     """Cohen's kappa for each concept and pair of readers."""
-    from ccd.analysis.agreement import HEADINGS, agreements
-    from ccd.storage.project import Project
-
     with Project(project) as opened:
         found, disputed = agreements(opened), len(opened.decisions.disputed())
         rows = [each.cells(opened) for each in found]
@@ -55,14 +54,9 @@ def concepts(
     as_json: AsJson = False,
 ) -> None:
     """List, add, rename or merge concepts, or load them from UMLS."""
-    from ccd.domain.concepts import find_concept
-    from ccd.services.concepts import load_umls
-    from ccd.storage.backups import back_up
-    from ccd.storage.project import Project
-
     with Project(project) as opened, console_progress() as progress:
         if umls:
-            progress.notice(load_umls(opened, umls, add or (), progress))
+            progress.notice(execute(LoadUmls(umls, add or []), progress, opened))
         else:
             for text in add or ():
                 opened.concept_called(text)
@@ -70,8 +64,7 @@ def concepts(
             at = find_concept(opened.concepts, rename[0])
             opened.vocabulary.edit(at, replace(opened.concepts[at], name=rename[1]))
         if merge:
-            back_up(opened.folder)
-            opened.merge_concepts(*(find_concept(opened.concepts, text) for text in merge))
+            execute(MergeConcepts(*(find_concept(opened.concepts, text) for text in merge)), progress, opened)
         positives = opened.truth().present.sum(axis=0).tolist()
     listed = [(each, count) for each, count in zip(opened.concepts, positives, strict=True) if each.merged_into is None]
     table = as_columns([("Code", "Name", "Images"), *((each.code, each.name, f"{count:,}") for each, count in listed)])

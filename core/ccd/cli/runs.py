@@ -6,9 +6,14 @@ from typing import Annotated
 
 from typer import Option
 
+from ccd.analysis import evaluation
+from ccd.analysis.comparison import compare_runs, run_summaries
 from ccd.base.text import counted, examples
 from ccd.cli.options import AsJson, ProjectFolder, RunId, report
+from ccd.domain.splits import parse_split
 from ccd.formats.reports import as_columns
+from ccd.services.run_table import HEADINGS, run_cells, write_run_table
+from ccd.storage.project import Project
 
 
 def evaluate(
@@ -18,10 +23,6 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure a run on the fully labelled images of a split."""
-    from ccd.analysis import evaluation
-    from ccd.domain.splits import parse_split
-    from ccd.storage.project import Project
-
     with Project(project) as opened:
         loaded = opened.runs.load(run)
         metrics = asdict(evaluation.evaluate(opened, loaded, parse_split(split)))
@@ -40,10 +41,6 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List the runs with their metrics on the validation images."""
-    from ccd.analysis.comparison import run_summaries
-    from ccd.services.run_table import HEADINGS, run_cells, write_run_table
-    from ccd.storage.project import Project
-
     with Project(project) as opened:
         table, current = run_summaries(opened), opened.runs.current
     if out:
@@ -54,9 +51,6 @@ def runs(
 
 def compare(project: ProjectFolder, first: str, second: str, as_json: AsJson = False) -> None:
     """Compare two runs image by image."""
-    from ccd.analysis.comparison import compare_runs
-    from ccd.storage.project import Project
-
     with Project(project) as opened:
         comparison = compare_runs(opened, first, second)
         ids = opened.exported_ids(identify=False)
@@ -69,8 +63,6 @@ def compare(project: ProjectFolder, first: str, second: str, as_json: AsJson = F
 
 def use(project: ProjectFolder, run: str, as_json: AsJson = False) -> None:
     """Make a run the current one."""
-    from ccd.storage.project import Project
-
     with Project(project) as opened:
         opened.runs.make_current(run)
     report(as_json, {"current_run": run}, f"The current run is {run}.")

@@ -5,11 +5,23 @@ from typing import Annotated
 
 from typer import Option
 
+from ccd.analysis.evaluation import validation_f1
+from ccd.analysis.tuning.curves import marked_charts
+from ccd.analysis.tuning.methods import Method, Requirement, evaluation_set_of
+from ccd.analysis.tuning.sets import HEADINGS, compare_sets
 from ccd.base.errors import UserError
 from ccd.base.text import figure
 from ccd.cli.console import console_progress
 from ccd.cli.options import AsJson, ProjectFolder, RunId, report
+from ccd.domain.concepts import find_concept
+from ccd.domain.threshold_evaluator import ThresholdEvaluator
+from ccd.formats.figures import write_charts
 from ccd.formats.reports import as_columns
+from ccd.formats.threshold_files import read_thresholds, write_thresholds
+from ccd.services.handlers.dispatch import execute
+from ccd.services.requests.thresholds import Tune
+from ccd.storage.project import Project
+from ccd.storage.runs import IN_USE
 
 Least = Annotated[
     float | None, Option(min=0.01, max=0.9999, help="With --concept: at least this, with 95% confidence.")
@@ -32,11 +44,6 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Set a run's thresholds; with no option, the best global one. Locked and switched-off concepts stay so."""
-    from ccd.analysis.evaluation import validation_f1
-    from ccd.analysis.tuning.methods import Method, Requirement, propose
-    from ccd.domain.concepts import find_concept
-    from ccd.storage.project import Project
-
     if sum(map(bool, (per_concept, median, sensitivity, precision))) > 1:
         raise UserError("Give only one of --per-concept, --median, --sensitivity and --precision.")
     if bool(concept) != bool(sensitivity or precision):
@@ -48,7 +55,7 @@ def tune(
                 find_concept(opened.concepts, concept), "sensitivity" if sensitivity else "precision", least
             )
         loaded = opened.runs.load(run)
-        proposal = propose(opened, loaded, goal, progress, with_training)
+        proposal = execute(Tune(goal, loaded.record.run, with_training), progress, opened)
         note = opened.runs.replace_thresholds(loaded.record.run, proposal.thresholds)
         tuned = opened.runs.load(loaded.record.run)
         valid_f1 = validation_f1(opened, tuned)
@@ -70,16 +77,6 @@ def thresholds(
     as_json: AsJson = False,
 ) -> None:
     """Compare a run's sets of thresholds; save, use, import or export one; plot the curves."""
-    from ccd.analysis.tuning.curves import marked_charts
-    from ccd.analysis.tuning.methods import evaluation_set_of
-    from ccd.analysis.tuning.sets import HEADINGS, compare_sets
-    from ccd.domain.concepts import find_concept
-    from ccd.domain.threshold_evaluator import ThresholdEvaluator
-    from ccd.formats.figures import write_charts
-    from ccd.formats.threshold_files import read_thresholds, write_thresholds
-    from ccd.storage.project import Project
-    from ccd.storage.runs import IN_USE
-
     with Project(project) as opened:
         loaded, notes = opened.runs.load(run), []
         name = loaded.record.run

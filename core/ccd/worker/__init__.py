@@ -1,1 +1,1 @@
-"""Long work: its progress, and the worker process that runs it for the window."""
+"""The process that executes a request for the window."""

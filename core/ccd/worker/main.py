@@ -4,14 +4,17 @@ Every write is atomic and the cache only grows, so cancelling is simply killing 
 """
 
 import faulthandler
-import json
 import os
 import sys
 import threading
+from contextlib import nullcontext
 
 from ccd.base.errors import explain, where_it_failed
 from ccd.base.progress import Progress
+from ccd.services.handlers.dispatch import execute
+from ccd.storage.project import Project
 from ccd.worker.messages import Failed, Finished, Message, encode
+from ccd.worker.wire import decode_request, dump_result
 
 # Enough to keep the window ahead of the worker when both want a core.
 _NICENESS = 10
@@ -29,7 +32,7 @@ def main() -> None:
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     faulthandler.enable()
-    request = json.loads(sys.stdin.buffer.readline())
+    line = sys.stdin.buffer.readline()
     # On Windows, a pending read of standard input would block the loading of libraries.
     requests = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -43,9 +46,10 @@ def main() -> None:
     progress = Progress(send)
     threading.Thread(target=_listen, args=[requests, progress], daemon=True).start()
     try:
-        from ccd.worker.tasks import TASKS
-
-        send(Finished(TASKS[request["task"]](progress, **request["arguments"])))
+        request, folder = decode_request(line)
+        with Project(folder) if folder else nullcontext() as project:
+            result = execute(request, progress, project)
+        send(Finished(dump_result(request, result)))
     except Exception as error:
         message = explain(error)
         unexpected = f"An unexpected error occurred: {error}. Help ▸ Open log says where."

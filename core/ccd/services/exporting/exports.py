@@ -3,7 +3,6 @@
 import io
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,20 +22,12 @@ from ccd.formats.concept_lists import join_concepts
 from ccd.formats.editions import DEFAULT_EDITION, NAME_IN_ZIP, Edition, find_edition
 from ccd.formats.reports import as_csv
 from ccd.formats.submissions import SubmissionFile, find_problems, render
+from ccd.services.requests.exporting import Exported
 from ccd.storage.project import Project
 
 PLAIN_CSV, REPORTS, DECISIONS = "csv", "dicom-sr", "decisions"
 REVIEWED_FORMATS = {"reviewed-csv": reviewed.write_csv, "reviewed-jsonl": reviewed.write_json_lines}
 OF_READERS = (*REVIEWED_FORMATS, REPORTS, DECISIONS)
-
-
-@dataclass(frozen=True)
-class Exported:
-    path: str
-    format: str
-    split: str
-    images: int
-    notes: list[str]
 
 
 def usual_split(project: Project) -> Split | None:

@@ -1,0 +1,64 @@
+"""Making a project, and keeping it in step with its folder."""
+
+from ccd.base.errors import UserError
+from ccd.base.progress import Progress
+from ccd.domain.splits import Split
+from ccd.services.handlers.dispatch import handler
+from ccd.services.importing import updating
+from ccd.services.importing.create import create_project
+from ccd.services.importing.summary import SurveySummary, summarise_survey
+from ccd.services.importing.survey import list_folder, survey_folder
+from ccd.services.requests.importing import (
+    CreateDemo,
+    CreateProject,
+    ImportLabels,
+    Rescan,
+    Rescanned,
+    SurveyFolder,
+    SurveyProblem,
+)
+from ccd.storage.project import Project
+
+_DEMO_IMAGES = {Split.TRAIN: 330, Split.VALID: 70, Split.TEST: 80}
+_DEMO_NOTE = "Every image here is synthetic, and the concept codes are not UMLS codes."
+
+
+@handler
+def survey(request: SurveyFolder, progress: Progress) -> SurveySummary | SurveyProblem:
+    contents = list_folder(request.source, progress)
+    try:
+        return summarise_survey(survey_folder(request.source, contents, request.choice, progress))
+    except UserError as error:
+        return SurveyProblem(str(error), [str(request.source / name) for name in contents.tables])
+
+
+@handler
+def create(request: CreateProject, progress: Progress) -> SurveySummary:
+    return summarise_survey(create_project(request.project, request.source, request.choice, progress))
+
+
+@handler
+def create_demo(request: CreateDemo, progress: Progress) -> None:
+    from ccd.imaging.phantoms import write_phantoms  # scipy.ndimage is slow to import
+
+    source = request.project.with_name("Synthetic images")
+    if not source.exists():
+        write_phantoms(source, _DEMO_IMAGES, progress)
+    create_project(request.project, source, None, progress, [_DEMO_NOTE])
+
+
+@handler
+def rescan(request: Rescan, project: Project, progress: Progress) -> Rescanned:
+    from ccd.services.training.rescoring import score_new_images  # the models are slow to import
+
+    update, record = updating.rescan(project, progress, request.new_source), None
+    try:
+        record = score_new_images(project, progress) if request.score_new_images else None
+    except UserError as error:
+        progress.notice(f"New images were not scored. {error}")
+    return Rescanned(update, record.run if record else None)
+
+
+@handler
+def import_labels(request: ImportLabels, project: Project, progress: Progress) -> updating.Imported:
+    return updating.import_labels(project, request.choice, progress)

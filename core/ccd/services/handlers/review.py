@@ -1,0 +1,33 @@
+"""Evidence, concepts and other readers' decisions."""
+
+from ccd.base.progress import Progress
+from ccd.services import concepts
+from ccd.services.handlers.dispatch import handler
+from ccd.services.requests.base import Array
+from ccd.services.requests.review import HeatMaps, LoadUmls, MergeConcepts, MergeDecisions
+from ccd.services.review import merging
+from ccd.storage.backups import back_up
+from ccd.storage.project import Project
+
+
+@handler
+def merge_decisions(request: MergeDecisions, project: Project, progress: Progress) -> merging.Merged:
+    return merging.merge_decisions(project, request.file)
+
+
+@handler
+def load_umls(request: LoadUmls, project: Project, progress: Progress) -> str:
+    return concepts.load_umls(project, request.file, request.wanted, progress)
+
+
+@handler
+def merge_concepts(request: MergeConcepts, project: Project, progress: Progress) -> None:
+    back_up(project.folder)
+    project.merge_concepts(request.concept, request.target)
+
+
+@handler
+def heat_maps(request: HeatMaps, project: Project, progress: Progress) -> dict[int, Array]:
+    from ccd.services.review import occlusion  # the models are slow to import
+
+    return occlusion.heat_maps(project, request.run, request.image, request.concepts, progress)

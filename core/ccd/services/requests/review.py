@@ -1,0 +1,33 @@
+"""Requests of the reading room: evidence, concepts and other readers' decisions."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ccd.services.requests.base import Array, ProjectRequest
+from ccd.services.review.merging import Merged
+
+
+@dataclass(frozen=True)
+class MergeDecisions(ProjectRequest[Merged]):
+    file: Path
+
+
+@dataclass(frozen=True)
+class LoadUmls(ProjectRequest[str]):
+    file: Path
+    wanted: list[str]
+
+
+@dataclass(frozen=True)
+class MergeConcepts(ProjectRequest[None]):
+    concept: int
+    target: int
+
+
+@dataclass(frozen=True)
+class HeatMaps(ProjectRequest[dict[int, Array]]):
+    """Returns, for each concept, the fall in log-odds when each cell of a grid over the image is covered."""
+
+    run: str
+    image: int
+    concepts: list[int]
