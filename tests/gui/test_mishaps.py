@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QApplication, QDialog, QMessageBox
 
 from ccd.domain.review import Status
+from ccd.services.requests.exploring import FindDuplicates
 from ccd.services.requests.training import FindDevice
 from ccd.worker.wire import encode_request
 from ccd_gui.dialogs.label_file import LabelFileDialog
@@ -68,7 +69,7 @@ def test_a_damaged_database_is_offered_its_backup(reader, start):
 
 
 def test_closing_during_a_job_leaves_no_worker(reader):
-    job = reader.session.start_job("Waiting", "find_duplicates")
+    job = reader.session.start_job("Waiting", FindDuplicates())
     job.process.waitForStarted()
     worker = job.process.processId()
     reader.will_answer("Stop and quit")

@@ -11,6 +11,7 @@ from ccd.domain.concepts import Concept
 from ccd.domain.labels import State
 from ccd.domain.review import Decision, Edit
 from ccd.imaging.scan import CT_PRESETS
+from ccd.services.requests.review import MergeConcepts, MergeDecisions
 from ccd.storage.project import Project
 from ccd_gui.dialogs.concepts import ConceptsDialog
 from ccd_gui.dialogs.keys import KeysDialog
@@ -187,7 +188,7 @@ def test_blind_reading_merging_and_settling(reader, start, tmp_path):
     folder = reader.session.project.folder
     with Project(shutil.copytree(folder, tmp_path / "copy")) as copy:
         copy.decisions.record(Edit(0, (Decision(2, State.PRESENT),), True), "other")
-    reader.session.change_project("Merging", "merge_decisions", file=str(tmp_path / "copy"))
+    reader.session.change_project("Merging", MergeDecisions(tmp_path / "copy"), str)
     reader.choose("Blind reading")
     reader.settle()
     reader.window.close()
@@ -216,8 +217,7 @@ def test_blind_reading_follows_the_reader(reader):
     first = reader.session.reader.name
     reader.choose("Blind reading")
     for name, is_blind in (("another", False), (first, True)):
-        QSettings().setValue("reader", name)
-        reader.session.change_reader()
+        reader.session.reader.rename(name)
         assert (reader.session.reader.is_blind, any(view.score for view in reader.panel.rows.views)) == (
             is_blind,
             not is_blind,
@@ -226,7 +226,7 @@ def test_blind_reading_follows_the_reader(reader):
 
 def test_a_rejection_outlasts_merging_its_concept(reader):
     reader.press("1", "2")
-    reader.session.change_project("Merging", "merge_concepts", concept=1, target=2)
+    reader.session.change_project("Merging", MergeConcepts(1, 2), str)
     reader.wait(lambda: "cyst" not in [name for name, *_ in reader.rows])
     reader.press("Return")
     assert reader.session.project.truth().present[[0]].sum() == 0
