@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 
-from ccd.models.extractors.cedd import cedd_histogram, quantised_cedd
+from ccd.models.cedd import cedd_histogram, quantised_cedd
 from tests.support import SHARED, needs_shared
 
 STRIPES = np.broadcast_to((np.arange(240) // 3 % 2 * 255).astype(np.uint8)[None, :, None], (240, 240, 3))

@@ -7,9 +7,11 @@ from safetensors.numpy import load_file
 
 from ccd.analysis.exploring.spaces import Source
 from ccd.base.progress import Epoch, Notice, Progress
+from ccd.models import runtime
 from ccd.models.catalogue import make_recipe
-from ccd.models.extractors.pixels import WHOLE_VIEW, jittered_views, square_crops
 from ccd.models.networks import autoencoders, classifiers, encoders, fitting
+from ccd.models.pixels import WHOLE_VIEW, jittered_views, square_crops
+from ccd.models.registry import EXTRACTORS
 from ccd.models.weights import weights_in
 from ccd.services.features import features_of, run_features
 from ccd.services.training.fitting import train
@@ -18,8 +20,12 @@ from tests.support import make_project, write_random_vgg19
 SMALL = {"size": 32, "epochs": 3, "precision": "float32"}
 
 
+def encoder_of(settings, backbone=None):
+    return EXTRACTORS[settings.kind].fitted_type(settings, backbone).seeded_encoder(0, pretrained=True)
+
+
 def published(name):
-    return encoders.build_encoder(make_recipe(name, paper=True).features[0], None, 0, False).model
+    return encoder_of(make_recipe(name, paper=True).features[0]).model
 
 
 def layers_of(model, kind):
@@ -112,13 +118,11 @@ def test_lack_of_memory_halves_the_batch_and_says_so(project, monkeypatch):
 
 @pytest.mark.parametrize("head", ["ridge", "knn"])
 def test_heads_give_the_same_scores_through_the_devices_products(project, monkeypatch, head):
-    from ccd.models import context as context
-
     recipe = make_recipe("cedd", {"head": head} | ({"landmarks": 64} if head == "ridge" else {}))
     plain = train(project, recipe, Progress())
-    gpu = replace(context.start_keras(), is_gpu=True, description="GPU (stand-in)")
-    monkeypatch.setattr(context, "start_keras", lambda: gpu)
-    monkeypatch.setattr(context, "_PRODUCTS_WORTH_A_GPU", 0)
+    gpu = replace(runtime.start_keras(), is_gpu=True, description="GPU (stand-in)")
+    monkeypatch.setattr(runtime, "start_keras", lambda: gpu)
+    monkeypatch.setattr(runtime, "_PRODUCTS_WORTH_A_GPU", 0)
     assert train(project, recipe, Progress()).device == gpu.description
     assert project.runs.load().scores.values == pytest.approx(project.runs.load(plain.run).scores.values, abs=0.02)
 
@@ -148,8 +152,6 @@ def test_vgg19_computes_what_its_weights_file_means(tmp_path):
 
 def test_only_the_last_share_is_fine_tuned_and_by_flags_that_pytorch_takes(tiny_weights):
     settings = make_recipe("finetune", {"size": 56, "trained_share": 0.3}).features[0]
-    flags = [
-        weight.trainable for weight in encoders.build_encoder(settings, weights_in(tiny_weights), 0, True).model.weights
-    ]
+    flags = [weight.trainable for weight in encoder_of(settings, weights_in(tiny_weights)).model.weights]
     assert {type(flag) for flag in flags} == {bool}
     assert (flags == sorted(flags), flags[0], flags[-1]) == (True, False, True)

@@ -5,11 +5,13 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 
 from ccd.base.progress import Progress
-from ccd.models.context import Features, ModelContext
+from ccd.models.features import Features
 from ccd.models.heads import linear_ridge, ridge
 from ccd.models.heads.calibration import Calibration
+from ccd.models.heads.ridge import RidgeSettings
 from ccd.models.heads.scaling import Standardiser
-from ccd.models.recipe import RidgeSettings
+from ccd.models.run_logger import RunLogger
+from ccd.models.runtime import Runtime
 from ccd.models.training_data import Dataset
 from ccd.storage.cache import CachedRows
 from tests.support import truth_of
@@ -26,9 +28,9 @@ def fit(tmp_path, monkeypatch):
 
     def run(truth, groups, **settings):
         features = Features([CachedRows(VECTORS, np.arange(len(VECTORS)))])
-        context = ModelContext(tmp_path, [], [], tmp_path, Progress(), 0)
+        runtime = Runtime(RunLogger(Progress()), 0, tmp_path)
         dataset = Dataset(np.arange(COUNT), truth, groups)
-        return ridge.fit_ridge(RidgeSettings(ridge=PENALTY, **settings), features, dataset, context)
+        return ridge.fit_ridge(RidgeSettings(ridge=PENALTY, **settings), features, dataset, runtime)
 
     return run
 

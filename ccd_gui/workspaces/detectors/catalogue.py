@@ -17,8 +17,9 @@ class Catalogue(QListWidget):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumWidth(220)
         self.setItemDelegate(_EntryPainter(self))
-        self.addItems(list(presets()))
-        for at, preset in enumerate(presets().values()):
+        self.presets = presets()
+        self.addItems(list(self.presets))
+        for at, preset in enumerate(self.presets.values()):
             self.item(at).setToolTip(preset.summary)
         self.setCurrentRow(0)
 
@@ -48,6 +49,8 @@ class _EntryPainter(QStyledItemDelegate):
         painter.setFont(font)
         painter.setPen(QColor(COLOURS.muted))
         painter.drawText(area, Qt.AlignmentFlag.AlignRight, self._catalogue.estimates.get(name, ""))
-        summary = painter.fontMetrics().elidedText(presets()[name].summary, Qt.TextElideMode.ElideRight, area.width())
+        summary = painter.fontMetrics().elidedText(
+            self._catalogue.presets[name].summary, Qt.TextElideMode.ElideRight, area.width()
+        )
         painter.drawText(area, Qt.AlignmentFlag.AlignBottom, summary)
         painter.restore()

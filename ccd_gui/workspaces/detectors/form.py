@@ -13,10 +13,12 @@ from ccd.models.catalogue import (
     describe_settings,
     extractor_choices,
     head_choices,
+    head_fits,
     make_recipe,
     presets,
 )
-from ccd.models.recipe import AnyRecipe, OwnOutputSettings, Recipe
+from ccd.models.recipe import AnyRecipe, Recipe
+from ccd.models.registry import plugin_problems
 from ccd_gui.widgets.basic import label, plain_tooltip
 
 
@@ -53,6 +55,8 @@ class RecipeForm(QScrollArea):
         form = QFormLayout(page, verticalSpacing=4)
         form.setContentsMargins(0, 0, 8, 0)
         form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        for problem in plugin_problems().values():
+            form.addRow(label(f"⚠ {problem}", wrap=True))
         if offers_parts and isinstance(recipe, Recipe):
             self._add_parts(form, recipe)
         for (section, _), settings in groupby(
@@ -91,13 +95,12 @@ class RecipeForm(QScrollArea):
 
         def swap(features: list[str], head: str) -> None:
             chosen = [name for name in features if name != "nothing"]
-            if head == "own" and not OwnOutputSettings.suits([choices[name]["kind"] for name in chosen]):
-                head = "ridge"
+            if not head_fits(head, [choices[name] for name in chosen]):
+                head = next(name for name in head_choices() if head_fits(name, [choices[each] for each in chosen]))
             self.show_preset(self._name, self._paper, {"features": "+".join(chosen), "head": head})
 
         head, second = recipe.head.kind, second or "nothing"
-        can_own = OwnOutputSettings.suits([part.kind for part in recipe.features])
-        heads = [name for name in head_choices() if can_own or name != "own"]
+        heads = [name for name in head_choices() if head_fits(name, [part.model_dump() for part in recipe.features])]
         for key, options, value, on_choice, help_text in [
             (
                 "features",
@@ -127,7 +130,7 @@ class RecipeForm(QScrollArea):
             box.toggled.connect(change)
             return box
         if setting.choices:
-            choice = _Choice(list(setting.choices), setting.value)
+            choice = _Choice([str(each) for each in setting.choices], str(setting.value))
             choice.currentTextChanged.connect(change)
             return choice
         line = QLineEdit("" if setting.value is None else str(setting.value), placeholderText="auto")

@@ -3,7 +3,8 @@
 import copy
 import functools
 import tomllib
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -13,7 +14,9 @@ from pydantic import ValidationError
 
 from ccd.base.errors import UserError
 from ccd.domain.runs import RunRecord
-from ccd.models.recipe import DINOV2, AnyRecipe, OptimizerConfig, Recipe, Section, parse_recipe
+from ccd.models.recipe import DINOV2, LONGEST_NAME, AnyRecipe, Recipe, parse_recipe
+from ccd.models.registry import EXTRACTORS, HEADS, plugin_problem_line
+from ccd.models.settings import OptimizerConfig, Section
 
 DEFAULT_DETECTOR = "default"
 _STRUCTURE = ("name", "kind", "features", "head")
@@ -34,46 +37,95 @@ def _read(name: str) -> dict[str, Any]:
 
 
 @functools.cache
-def presets() -> dict[str, Preset]:
+def _own_presets() -> dict[str, Preset]:
     names = [file.name for file in files("ccd_resources").joinpath("detectors").iterdir()]
     found = {name.removesuffix(".toml"): Preset(**_read(f"detectors/{name}")) for name in names if ".toml" in name}
     return dict(sorted(found.items(), key=lambda item: item[1].order))
 
 
+def presets() -> dict[str, Preset]:
+    """Returns the detectors by name. Each plug-in's extractor or head is one too, with the default's other part.
+
+    The last is the ensemble, so that training them all ends with it.
+    """
+    own, added = _own_presets(), {}
+    default = own[DEFAULT_DETECTOR].recipe
+    for kind, extractor in EXTRACTORS.entries().items():
+        if extractor.is_plugin:
+            added[kind] = _plugin_preset(extractor.settings_type, default | {"features": [{"kind": kind}]})
+    for kind, head in HEADS.entries().items():
+        if head.is_plugin and head_fits(kind, default["features"]):
+            added[f"{DEFAULT_DETECTOR}-{kind}"] = _plugin_preset(head.settings_type, default | {"head": {"kind": kind}})
+    return dict(sorted((added | own).items(), key=lambda item: ("features" not in item[1].recipe, item[1].order)))
+
+
+def _plugin_preset(settings_type: type[Section], recipe: dict[str, Any]) -> Preset:
+    return Preset(len(_own_presets()) + 1, f"{_title(settings_type)} (a plug-in).", recipe)
+
+
+def _title(settings_type: type[Section]) -> str:
+    return (settings_type.__doc__ or settings_type.__name__).strip().partition("\n")[0].removesuffix(".")
+
+
 def head_choices() -> dict[str, dict[str, Any]]:
-    return {kind: {"kind": kind, **values} for kind, values in _read("heads.toml").items()}
+    """Returns the starting settings of each head, by kind."""
+    starts = _read("heads.toml")
+    return {kind: {"kind": kind, **starts.get(kind, {})} for kind in (*starts, *HEADS.entries())}
 
 
 def extractor_choices() -> dict[str, dict[str, Any]]:
-    """Each goes by the name of the detector that uses it."""
-    choices = {"pretrained": {"kind": "pretrained"}}
-    for name, preset in presets().items():
+    """Returns the starting settings of each extractor, by the name of the detector that uses it or else by kind."""
+    choices = {part["kind"]: part for part in _own_presets()[DEFAULT_DETECTOR].recipe["features"]}
+    for name, preset in _own_presets().items():
         parts = preset.recipe.get("features", [])
         if len(parts) == 1 and parts[0] not in choices.values():
             choices[name] = parts[0]
-    return copy.deepcopy(choices | {"imported": {"kind": "imported"}})
+    offered = {part["kind"] for part in choices.values()} | choices.keys()
+    return copy.deepcopy(choices | {kind: {"kind": kind} for kind in EXTRACTORS.entries() if kind not in offered})
+
+
+def head_fits(head: str, extractors: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether the head of this kind can follow extractors with these settings."""
+    return not HEADS.parse({"kind": head}).misfit([EXTRACTORS.parse(part) for part in extractors])
 
 
 def _pick(choices: Mapping[str, Any], name: str, noun: str) -> Any:
     if name not in choices:
-        raise UserError(f'There is no {noun} "{name}". Choose from: {", ".join(choices)}.')
+        raise UserError(
+            f'There is no {noun} "{name}". Choose from: {", ".join(choices)}. {plugin_problem_line()}'.strip()
+        )
     return copy.deepcopy(choices[name])
+
+
+def _name_after_swaps(name: str, swaps: Sequence[str]) -> str:
+    """Runs are told apart by this name, so one that is too long ends in a checksum of the whole."""
+    whole = "-".join([name, *swaps])
+    return whole if len(whole) <= LONGEST_NAME else f"{whole[: LONGEST_NAME - 9]}-{zlib.crc32(whole.encode()):08x}"
 
 
 def make_recipe(
     name: str = DEFAULT_DETECTOR, changes: Mapping[str, Any] | None = None, paper: bool = False
 ) -> AnyRecipe:
-    """`features=a+b` and `head=c` among the changes swap parts. For the other keys, see `change_recipe`."""
+    """`features=a+b` and `head=c` among the changes swap parts, and are added to the recipe's name.
+
+    For the other keys, see `change_recipe`.
+    """
     preset: Preset = _pick(presets(), name, "detector")
-    values, changes = {"name": name, **preset.recipe}, dict(changes or {})
+    values, changes, swaps = dict(preset.recipe), dict(changes or {}), []
     if "features" in values:
         if "features" in changes:
-            names = changes.pop("features").split("+")
-            values["features"] = [_pick(extractor_choices(), part.strip(), "extractor") for part in names]
-            values.pop("shares", None)
+            names = [part.strip() for part in changes.pop("features").split("+")]
+            parts = [_pick(extractor_choices(), part, "extractor") for part in names]
+            if parts != values["features"]:
+                swaps.append("+".join(names))
+                values["features"] = parts
+                values.pop("shares", None)
         kind = changes.pop("head", values["head"]["kind"])
-        own = values["head"] if kind == values["head"]["kind"] else {}
-        values["head"] = _pick(head_choices(), kind, "head") | own
+        if kind != values["head"]["kind"]:
+            swaps.append(kind)
+            values["head"] = {}
+        values["head"] = _pick(head_choices(), kind, "head") | values["head"]
+    values["name"] = _name_after_swaps(name, swaps)
     if paper:
         if preset.paper is None:
             raise UserError(f"{name} is not from a paper, so it has no published settings. Leave out --paper.")
@@ -108,7 +160,7 @@ def change_recipe(recipe: AnyRecipe, changes: Mapping[str, Any]) -> AnyRecipe:
 
 
 def with_default_weights(recipe: AnyRecipe, folder: str) -> AnyRecipe:
-    """The default backbone is read from this folder, if one is named."""
+    """Returns the recipe with the default backbone read from this folder, if one is named."""
     paths = [each.path for each in describe_settings(recipe) if each.key == "backbone" and each.value == DINOV2]
     return change_recipe(recipe, dict.fromkeys(paths if folder else (), folder))
 
@@ -118,7 +170,7 @@ def _validated(values: dict[str, Any]) -> AnyRecipe:
         return parse_recipe(values)
     except ValidationError as error:
         first = error.errors()[-1]
-        if not first["loc"]:
+        if len(first["loc"]) < 3 and first["type"] == "value_error" and isinstance(first["input"], dict):
             raise UserError(f"These settings do not fit together: {first['ctx']['error']}.") from None
         key = "threshold" if first["loc"][0] == "threshold" else first["loc"][-1]
         given = "" if first["input"] is None else first["input"]
@@ -126,7 +178,7 @@ def _validated(values: dict[str, Any]) -> AnyRecipe:
 
 
 def all_recipes(changes: Mapping[str, Any], paper: bool) -> list[AnyRecipe]:
-    """Every detector, each with those of the changes that it has a setting for."""
+    """Returns every detector, each with those of the changes that it has a setting for."""
     recipes = [make_recipe(name, paper=paper and bool(preset.paper)) for name, preset in presets().items()]
     keys = [{key for each in describe_settings(recipe) for key in (each.path, each.key)} for recipe in recipes]
     if unknown := changes.keys() - set().union(*keys):
@@ -145,7 +197,10 @@ def recipe_of(record: RunRecord) -> AnyRecipe:
 
 def recipe_for_features(file: Path, changes: Mapping[str, Any]) -> AnyRecipe:
     recipe = make_recipe(changes={"features": "imported", "file": str(file.resolve()), **changes})
-    return recipe.model_copy(update={"name": "imported-features"})
+    assert isinstance(recipe, Recipe)
+    is_usual = recipe.head.kind == presets()[DEFAULT_DETECTOR].recipe["head"]["kind"]
+    swaps = [] if is_usual else [recipe.head.kind]
+    return recipe.model_copy(update={"name": _name_after_swaps("imported-features", swaps)})
 
 
 @dataclass(frozen=True)
@@ -163,8 +218,8 @@ class Setting:
 def describe_settings(recipe: AnyRecipe) -> list[Setting]:
     parts: list[tuple[str, str, Section]] = [("General", "", recipe)]
     if isinstance(recipe, Recipe):
-        extractors = [(str(part.__doc__), f"features.{at}.", part) for at, part in enumerate(recipe.features, 1)]
-        parts = [*extractors, (f"Head: {str(recipe.head.__doc__).lower()}", "head.", recipe.head), *parts]
+        extractors = [(_title(type(part)), f"features.{at}.", part) for at, part in enumerate(recipe.features, 1)]
+        parts = [*extractors, (f"Head: {_title(type(recipe.head)).lower()}", "head.", recipe.head), *parts]
     described, is_fused = [], isinstance(recipe, Recipe) and len(recipe.features) > 1
     for title, prefix, part in parts:
         # What is particular to a part matters more than how it is optimised.

@@ -2,9 +2,11 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,34 +15,24 @@ from ccd.base.errors import DAMAGED_ZIP, UserError
 from ccd.base.progress import Progress
 from ccd.domain.concepts import Concept, concept_key
 from ccd.domain.metrics import ranking_quality
-from ccd.models.context import Features, ModelContext
-from ccd.models.costs import head_epochs
-from ccd.models.extractors.extractor import Extractor, find_backbone
-from ccd.models.heads.dense import DenseHead, fit_dense
-from ccd.models.heads.neighbours import NeighbourHead, fit_neighbours
-from ccd.models.heads.ridge import RidgeHead, fit_ridge
-from ccd.models.recipe import (
-    AnyRecipe,
-    Classifier,
-    DenseSettings,
-    EnsembleRecipe,
-    NeighbourSettings,
-    Recipe,
-    RidgeSettings,
-    parse_recipe,
-)
-from ccd.models.stored import from_arrays, read_arrays, to_arrays
+from ccd.models.context import ModelContext
+from ccd.models.features import Features
+from ccd.models.migration import extractor_state_of_format_1
+from ccd.models.protocols import Extractor, Head, HeadFit
+from ccd.models.recipe import AnyRecipe, EnsembleRecipe, Recipe, parse_recipe
+from ccd.models.registry import EXTRACTORS, HEADS
+from ccd.models.settings import ExtractorSettings, HeadSettings
+from ccd.models.stored import read_arrays, write_arrays
 from ccd.models.training_data import TrainingData
-from ccd.models.weights import Weights, weights_in
+from ccd.models.weights import Weights, find_weights, weights_in
 
 MANIFEST = "detector.json"
-Head = RidgeHead | NeighbourHead | DenseHead
-_HEAD_TYPES: dict[str, type[Head]] = {"ridge": RidgeHead, "knn": NeighbourHead}
+FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """A detector's view of some images: their features, and the way to their scores (images × its concepts)."""
+    """The features of a context's images. `score` takes image ids and returns shape (images, concepts)."""
 
     features: Features
     score: Callable[[np.ndarray], np.ndarray]
@@ -59,26 +51,26 @@ class Detector:
 
     @property
     def keeps_image_features(self) -> bool:
-        return not isinstance(self.head, DenseHead)
+        return self.recipe.keeps_image_features
 
     @property
     def reads_pixels(self) -> bool:
-        return all(part.kind != "imported" for part in self.recipe.features)
+        return self.recipe.reads_pixels
 
     def read(self, context: ModelContext, features: Features | None = None) -> Predictions:
-        known = features or Features(
-            [extractor.embed(context) for extractor in self.extractors], self.recipe.share_values
-        )
-        return Predictions(known, lambda images: self.head.score(known.take(images))[:, self.columns])
+        """Computes the features that are not cached yet, unless they are given."""
+        known = features or extract(self.recipe, self.extractors, context)
+        return Predictions(known, lambda images: _scores(self.recipe.head, self.head, known, images)[:, self.columns])
 
     def save(self, folder: Path) -> None:
         digests = [extractor.backbone and extractor.backbone.digest for extractor in self.extractors]
         _write_manifest(folder, self.recipe, self.concepts, backbones=digests)
-        np.savez(
-            folder / "head.npz", frequencies=self.frequencies, columns=self.columns, **to_arrays(self.head, "head.")
-        )
+        with HEADS.blaming_plugin(self.recipe.head):
+            state = _prefixed("head.", self.head.state())
+            write_arrays(folder / "head.npz", {"frequencies": self.frequencies, "columns": self.columns, **state})
         for at, extractor in enumerate(self.extractors):
-            np.savez(folder / f"extractor-{at}.npz", *extractor.arrays)
+            with EXTRACTORS.blaming_plugin(extractor.settings):
+                write_arrays(folder / f"extractor-{at}.npz", _prefixed("extractor.", extractor.state))
 
 
 @dataclass(frozen=True)
@@ -123,7 +115,7 @@ class Ensemble:
 def blend(
     scores: Sequence[np.ndarray], columns: Sequence[np.ndarray], weights: Sequence[float], width: int
 ) -> np.ndarray:
-    """For each concept, the weighted mean over the members that model it."""
+    """Returns scores of shape (images, width): for each concept, the weighted mean of the members that model it."""
     total, shares = np.zeros((len(scores[0]), width), np.float32), np.zeros(width, np.float32)
     for values, at, weight in zip(scores, columns, weights, strict=True):
         total[:, at] += np.float32(weight) * values
@@ -131,37 +123,55 @@ def blend(
     return total / shares
 
 
+def fit_extractors(recipe: Recipe, data: TrainingData | None, context: ModelContext) -> list[Extractor]:
+    """`data` may be None unless `recipe.trains_extractors`."""
+    extractors = []
+    for settings in recipe.features:
+        backbone = _find_backbone(settings, context.progress)
+        with EXTRACTORS.blaming_plugin(settings):
+            extractors.append(EXTRACTORS[settings.kind].fitted_type.fit(settings, backbone, data, context))
+    return extractors
+
+
+def extract(recipe: Recipe, extractors: Sequence[Extractor], context: ModelContext) -> Features:
+    """Returns what the recipe's head reads, for all readable images of the context."""
+    parts, patches = [], []
+    for extractor in extractors:
+        with EXTRACTORS.blaming_plugin(extractor.settings):
+            parts.append(extractor.embed(context))
+            if recipe.head.reads_patches and extractor.settings.has_patches:
+                patches.append(extractor.embed_patches(context))
+    first = extractors[0]
+    output = (first.state["output.kernel"], first.state["output.bias"]) if first.settings.has_output_layer else None
+    return Features(parts, recipe.share_values, patches, output)
+
+
 def fit_detector(
     recipe: Recipe, training_data: TrainingData, concepts: Sequence[Concept], context: ModelContext
 ) -> tuple[Detector, Predictions, bool]:
-    """The flag says whether the reading scores training images out-of-fold.
+    """Returns the detector, its predictions, and whether those for training images are out-of-fold.
 
     The detector's recipe has every number of epochs filled in, so that it repeats the run on any device.
     """
-    extractors = [Extractor.fit(settings, training_data, context) for settings in recipe.features]
-    features = Features([extractor.embed(context) for extractor in extractors], recipe.share_values)
-    training_data = training_data.only(features.images)
-    training, settings, left_out = training_data.training, recipe.head, None
-    head: Head
-    match settings:
-        case RidgeSettings():
-            head, left_out = fit_ridge(settings, features, training, context)
-        case NeighbourSettings():
-            head, left_out = fit_neighbours(settings, features, training, context)
-        case DenseSettings():
-            settings = settings.model_copy(update={"epochs": head_epochs(settings, len(training))})
-            head = fit_dense(settings, features, training_data, context)
-        case _:
-            head = DenseHead(extractors[0].arrays[-2], extractors[0].arrays[-1])
+    extractors = fit_extractors(recipe, training_data, context)
+    context.logger.details["arithmetic"] = [extractor.arithmetic for extractor in extractors]
+    features = extract(recipe, extractors, context)
+    data = training_data.only(features.images)
+    with HEADS.blaming_plugin(recipe.head):
+        fit: HeadFit = HEADS[recipe.head.kind].fitted_type.fit(recipe.head, features, data, context.runtime)
+        head, left_out, training = fit.head, fit.out_of_fold, data.training
+        if recipe.head.out_of_fold and getattr(left_out, "shape", None) != (len(training), len(data.concepts)):
+            raise ValueError("out_of_fold must have the shape (training images, concepts)")
 
-    columns = (
-        _better_than_chance(head, features, training_data, context)
-        if recipe.auc_filter
-        else np.arange(len(training_data.concepts))
+    columns = np.arange(len(data.concepts))
+    if recipe.auc_filter:
+        columns = _better_than_chance(partial(_scores, recipe.head, head, features), data)
+        context.logger.details["switched_off"] = len(data.concepts) - len(columns)
+    parts = {"features": [extractor.settings for extractor in extractors], "head": fit.settings or recipe.head}
+    modelled = [concepts[concept] for concept in data.concepts[columns]]
+    detector = Detector(
+        recipe.model_copy(update=parts), modelled, training.frequencies[columns], columns, extractors, head
     )
-    recipe = recipe.model_copy(update={"features": [extractor.settings for extractor in extractors], "head": settings})
-    modelled = [concepts[concept] for concept in training_data.concepts[columns]]
-    detector = Detector(recipe, modelled, training.frequencies[columns], columns, extractors, head)
     predictions = detector.read(context, features)
     if left_out is None:
         return detector, predictions, False
@@ -174,38 +184,47 @@ def fit_detector(
             values[~seen] = predictions.score(images[~seen])
         return values
 
-    # A network that has learnt the labels has put them into the features, whatever the head leaves out.
-    return (
-        detector,
-        replace(predictions, score=score),
-        not any(isinstance(part, Classifier) for part in recipe.features),
-    )
+    return detector, replace(predictions, score=score), recipe.is_out_of_fold
 
 
-def _better_than_chance(
-    head: Head, features: Features, training_data: TrainingData, context: ModelContext
-) -> np.ndarray:
-    """A concept that the validation images cannot judge stays on."""
-    validation, worse = training_data.validation, np.zeros(len(training_data.concepts), bool)
+def _scores(settings: HeadSettings, head: Head, features: Features, images: np.ndarray) -> np.ndarray:
+    with HEADS.blaming_plugin(settings):
+        scores = head.score_images(features, images)
+        if HEADS[settings.kind].is_plugin and not (
+            scores.ndim == 2 and len(scores) == len(images) and ((scores >= 0) & (scores <= 1)).all()
+        ):
+            raise ValueError("score must return probabilities of shape (images, concepts)")
+    return scores
+
+
+def _better_than_chance(score: Callable[[np.ndarray], np.ndarray], data: TrainingData) -> np.ndarray:
+    """Returns the columns whose validation AUC is at least 0.5, or cannot be judged."""
+    validation, worse = data.validation, np.zeros(len(data.concepts), bool)
     if len(validation):
-        scores = np.concatenate([head.score(features.take(images)) for images in in_blocks(validation.images)])
+        scores = np.concatenate([score(images) for images in in_blocks(validation.images)])
         worse = ranking_quality(scores, *validation.truth.dense(np.arange(len(validation))))[0] < 0.5
     if worse.all():
         raise UserError("Every concept's validation AUC is under 0.5. Train for longer, or set auc_filter=false.")
-    context.details["switched_off"] = int(worse.sum())
     return np.flatnonzero(~worse)
 
 
 def _write_manifest(folder: Path, recipe: AnyRecipe, concepts: list[Concept], **rest: object) -> None:
     folder.mkdir()
-    manifest = {"recipe": recipe.model_dump(), "concepts": [(each.code, each.name) for each in concepts], **rest}
+    manifest = {
+        "format": FORMAT,
+        "recipe": recipe.model_dump(),
+        "concepts": [(each.code, each.name) for each in concepts],
+        **rest,
+    }
     (folder / MANIFEST).write_text(json.dumps(manifest))
 
 
 def load_detector(folder: Path, progress: Progress) -> Detector | Ensemble:
     """A backbone's files are taken from the folder if they are there, and are otherwise found by their name."""
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
+        manifest = dict(json.loads((folder / MANIFEST).read_bytes()))
+        if manifest.setdefault("format", 1) > FORMAT:
+            raise UserError("This run was made by a newer CCD. Update CCD to use it.")
         recipe = parse_recipe(manifest["recipe"])
         concepts = [Concept(str(code), str(name)) for code, name in manifest["concepts"]]
         if isinstance(recipe, EnsembleRecipe):
@@ -213,22 +232,37 @@ def load_detector(folder: Path, progress: Progress) -> Detector | Ensemble:
             members = [load_detector(folder / f"member-{at}", progress) for at in range(len(weights))]
             return Ensemble(recipe, concepts, members, weights)
         arrays = read_arrays(folder / "head.npz")
-        head = from_arrays(_HEAD_TYPES.get(recipe.head.kind, DenseHead), arrays, "head.")
-        extractors = list(_load_extractors(folder, recipe, manifest["backbones"], progress))
+        with HEADS.blaming_plugin(recipe.head):
+            head = HEADS[recipe.head.kind].fitted_type.from_state(recipe.head, _within("head.", arrays))
+        extractors = list(_load_extractors(folder, recipe, manifest, progress))
         return Detector(recipe, concepts, arrays["frequencies"], arrays["columns"], extractors, head)
     except (*DAMAGED_ZIP, FileNotFoundError, ValueError, LookupError, TypeError) as error:
         raise UserError("The detector's files are missing or damaged. Train it, or save it, again.") from error
 
 
-def _load_extractors(
-    folder: Path, recipe: Recipe, digests: list[str | None], progress: Progress
-) -> Iterator[Extractor]:
+def _load_extractors(folder: Path, recipe: Recipe, manifest: dict[str, Any], progress: Progress) -> Iterator[Extractor]:
     for at, settings in enumerate(recipe.features):
         backbone: Weights | None
         if (bundled := folder / f"backbone-{at}").is_dir():
             backbone = weights_in(bundled)
-        elif (found := find_backbone(settings, progress)) and found.digest != digests[at]:
+        elif (found := _find_backbone(settings, progress)) and found.digest != manifest["backbones"][at]:
             raise UserError(f"The weights in {found.place} are not those that the run was trained with. Train again.")
         else:
             backbone = found
-        yield Extractor(settings, backbone, list(read_arrays(folder / f"extractor-{at}.npz").values()))
+        arrays = read_arrays(folder / f"extractor-{at}.npz")
+        state = (
+            _within("extractor.", arrays) if manifest["format"] > 1 else extractor_state_of_format_1(settings, arrays)
+        )
+        yield EXTRACTORS[settings.kind].fitted_type(settings, backbone, state)
+
+
+def _find_backbone(settings: ExtractorSettings, progress: Progress) -> Weights | None:
+    return find_weights(dict(settings)["backbone"], progress) if settings.needs_backbone else None
+
+
+def _prefixed(prefix: str, state: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {prefix + name: array for name, array in state.items()}
+
+
+def _within(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

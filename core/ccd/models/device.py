@@ -12,6 +12,8 @@ from types import ModuleType
 
 from ccd.base.errors import UserError
 
+FLOATS = ("float32", "bfloat16", "float16")
+FASTEST_FLOATS = "half"
 # NVIDIA, any GPU under WSL, and AMD.
 _GPU_DEVICE_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
 
@@ -124,8 +126,13 @@ def has_gpu() -> bool:
     return is_possible and start_keras().is_gpu
 
 
-def fastest_floats() -> str:
-    """Returns "bfloat16", "float16" or "float32". It starts Keras only if `has_gpu` does."""
+def floats_for(precision: str) -> str:
+    """Returns the precision itself if it is one of FLOATS, and otherwise the fastest of them on this machine.
+
+    It starts Keras only if `has_gpu` does.
+    """
+    if precision in FLOATS:
+        return precision
     if has_gpu():
         return start_keras().half or "float32"
     return "bfloat16" if _cpu_has_bfloat16() and os.environ.get("KERAS_BACKEND") != "jax" else "float32"

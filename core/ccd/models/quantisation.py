@@ -1,7 +1,5 @@
 """Keras models in 8-bit arithmetic on a CPU: converted once, checked against the original, and cached for the user."""
 
-import hashlib
-import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,14 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from ccd.base.errors import DAMAGED_ZIP, UserError
 from ccd.base.files import staged_folder
 from ccd.base.progress import Progress
 from ccd.models.device import cpu_has_int8, has_gpu, is_out_of_memory, start_keras
-from ccd.models.stored import read_arrays
+from ccd.models.stored import fingerprint, read_arrays
 
 if TYPE_CHECKING:
     from ccd.models.int8.runtime import QuantisedModel
@@ -54,7 +51,9 @@ def quantised(
     axes may be dynamic. `samples` returns at least four batches, each a list with one array per input; every fourth is
     held out for the check. Both are called only if there is no conversion yet, and only then is Keras imported.
     """
-    name = hashlib.sha256(json.dumps([_VERSION, key], sort_keys=True).encode()).hexdigest()[:24]
+    from filelock import FileLock  # imports asyncio, which the window can do without
+
+    name = fingerprint([_VERSION, key])
     folder = conversions_folder() / name
     refusal = folder.with_name(f"{name}-unsuitable-{version('openvino')}-{version('nncf')}-{cpu_has_int8():d}.txt")
     try:

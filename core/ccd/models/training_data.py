@@ -1,4 +1,4 @@
-"""What a detector is taught from, and judged by while it learns."""
+"""The images and labels that a detector is trained and validated on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -28,21 +28,21 @@ class Dataset:
 
     @property
     def frequencies(self) -> np.ndarray:
-        """Never 0 or 1, so that log-odds exist."""
-        return (self.truth.present.sum(axis=0) + 0.5) / (len(self) + 1)
+        """Each concept's share of the images on which it is not unsure. Never 0 or 1, so that log-odds exist."""
+        return (self.truth.present.sum(axis=0) + 0.5) / (len(self) - self.truth.unsure.sum(axis=0) + 1)
 
     def subset(self, rows: np.ndarray) -> Self:
         return type(self)(self.images[rows], self.truth.of(rows), self.groups[rows])
 
     def targets(self, rows: np.ndarray) -> np.ndarray:
-        """int8: 1 for present, 0 for absent and −1 for unknown."""
+        """Returns int8 of shape (rows, concepts): 1 for present, 0 for absent and −1 for unknown."""
         present, known = self.truth.dense(rows)
         return present.view(np.int8) - (~known).view(np.int8)
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`pictures` are all the images of the training split, labelled or not. Test images have no part in a lesson."""
+    """`pictures` are all the images of the training split, labelled or not. It holds no test image."""
 
     training: Dataset
     validation: Dataset
@@ -51,7 +51,7 @@ class TrainingData:
     truth: Truth
 
     def only(self, images: np.ndarray) -> Self:
-        """Without the images that turned out to have no pixels or features."""
+        """Returns a copy without the images that turned out to have no pixels or features."""
         training, validation = (
             part.subset(np.flatnonzero(np.isin(part.images, images))) for part in (self.training, self.validation)
         )
@@ -65,6 +65,6 @@ class TrainingData:
         return self.validation.images[:: max(1, -(-len(self.validation) // _MOST_JUDGED_EACH_EPOCH))]
 
     def f1(self, probabilities: np.ndarray, thresholds: Sequence[float] | None = None) -> float:
-        """Of the `judged` images, at the best of these thresholds, or of all."""
+        """Returns the mean F1 of the `judged` images, at the best of these thresholds, or of all."""
         curve = f1_curve(Scores(probabilities, self.judged, self.concepts), self.truth, self.judged)
         return float(curve.max() if thresholds is None else np.interp(thresholds, GRID / LEVELS, curve).max())

@@ -11,6 +11,7 @@ from typing import Any
 from ccd.base.errors import UserError
 from ccd.base.progress import Progress
 from ccd.imaging.loading import file_digest
+from ccd.models.stored import fingerprint
 
 CONFIG, TENSORS, PREPROCESSOR = "config.json", "model.safetensors", "preprocessor_config.json"
 KERAS_TENSORS, KERAS_PREPROCESSOR = "model.weights.h5", "image_converter.json"
@@ -36,7 +37,22 @@ class Weights:
 
     @cached_property
     def digest(self) -> str:
-        return "".join(file_digest(self.files[name])[:16] for name in sorted(self.files))
+        """Of the files, byte for byte."""
+        return "".join(self._file_digests[name] for name in sorted(self.files))
+
+    @cached_property
+    def identity(self) -> str:
+        """Like `digest`, but the same for the copy in a saved run, whose JSON is written anew without private keys."""
+        settings = {
+            name: {key: value for key, value in self.read(name).items() if not key.startswith("_")}
+            for name in self.files
+            if name.endswith(".json")
+        }
+        return fingerprint(self._file_digests | settings)
+
+    @cached_property
+    def _file_digests(self) -> dict[str, str]:
+        return {name: file_digest(path)[:16] for name, path in self.files.items()}
 
 
 def weights_in(folder: Path) -> Weights:

@@ -12,10 +12,10 @@ from ccd.base.progress import Progress
 from ccd.base.text import counted, examples
 from ccd.domain.scores import positions_in
 from ccd.models.catalogue import DEFAULT_DETECTOR, make_recipe
-from ccd.models.context import Features, ModelContext
-from ccd.models.detector import load_detector
-from ccd.models.extractors.extractor import Extractor
-from ccd.models.recipe import Recipe, Trained
+from ccd.models.context import ModelContext
+from ccd.models.detector import extract, fit_extractors, load_detector
+from ccd.models.features import Features
+from ccd.models.recipe import Recipe
 from ccd.services.importing.checking import check_files
 from ccd.storage.cache import CachedRows
 from ccd.storage.project import Project
@@ -29,7 +29,7 @@ def context_of(project: Project, progress: Progress, seed: int) -> ModelContext:
     if problems := [f"{labels[at]} ({why})" for at, why in project.images.problems.items()]:
         progress.notice(f"Left out {counted(len(problems), 'unreadable image')}: {examples(problems)}.")
     context = ModelContext(project.source, project.images.paths, digests, project.cache_folder, progress, seed)
-    context.index, context.labels = project.image_index, labels
+    context.images.index, context.images.labels = project.image_index, labels
     return context
 
 
@@ -49,11 +49,13 @@ def choose_source(project: Project, run: str | None, detector: str | None, chang
     if run or (project.runs.current and not (detector or changes)):
         return Source.of_run(project.runs.load(run).record)
     recipe = make_recipe(detector or DEFAULT_DETECTOR, changes)
-    if isinstance(recipe, Recipe) and not any(isinstance(part, Trained) for part in recipe.features):
+    if isinstance(recipe, Recipe) and not recipe.trains_extractors:
         return Source.of_recipe(recipe.model_dump())
     records = [record for record in project.runs.records() if record.detector == recipe.name]
     if not records:
-        raise UserError(f"{recipe.name} has features only once trained: ccd train PROJECT --detector {recipe.name}")
+        options = "".join(f" --set {key}={changes[key]}" for key in ("features", "head") if key in changes)
+        command = f"ccd train PROJECT --detector {detector or DEFAULT_DETECTOR}{options}"
+        raise UserError(f"{recipe.name} has features only once trained: {command}")
     return Source.of_run(records[-1])
 
 
@@ -62,9 +64,7 @@ def features_of(project: Project, source: Source, progress: Progress) -> Feature
         return run_features(project, source.run, progress)
     context = context_of(project, progress, 0)
     recipe = Recipe.model_validate(source.recipe)
-    return Features(
-        [Extractor.fit(part, None, context).embed(context) for part in recipe.features], recipe.share_values
-    )
+    return extract(recipe, fit_extractors(recipe, None, context), context)
 
 
 def write_features(project: Project, features: Features, target: Path, identify: bool) -> tuple[int, int]:

@@ -41,23 +41,37 @@ class ArrayCache:
         self.folder = cache_folder / f"{settings['kind']}-{key}"
         self._layout, self._values, self._digests = (self.folder / name for name in ("layout", "values", "digests"))
 
-    def fetch(self, digests: Sequence[str | None], compute: Computation) -> CachedRows:
+    def fetch(
+        self,
+        digests: Sequence[str | None],
+        compute: Computation,
+        refused: Callable[[list[int]], None] = lambda places: None,
+    ) -> CachedRows:
+        """Returns a row for each digest. Rows with NaN or infinity are not kept: `refused` gets their places."""
         from filelock import FileLock  # imports asyncio, which the window can do without
 
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "lock"):
             known = self._whole_rows()
-            missing = {digest: at for at, digest in enumerate(digests) if digest and digest not in known}
-            if missing:
+            if missing := _missing(digests, known):
                 self._trim_to(len(known))
-                for places, values in compute(sorted(missing.values())):
-                    self._append([str(digests[at]) for at in places], values)
+                for places, values in compute(missing):
+                    done, finite = np.asarray(places), _finite_rows(values)
+                    if not finite.all():
+                        refused(done[~finite].tolist())
+                        done, values = done[finite], values[finite]
+                    if len(done):
+                        self._append([str(digests[at]) for at in done], values)
                 known = self._whole_rows()
         return self._rows(digests, known)
 
     def peek(self, digests: Sequence[str | None]) -> CachedRows:
         """What is there already. It neither waits nor writes."""
         return self._rows(digests, self._whole_rows())
+
+    def missing(self, digests: Sequence[str | None]) -> list[int]:
+        """Returns the places that `fetch` would compute. It neither waits nor writes."""
+        return _missing(digests, self._whole_rows())
 
     def clear(self) -> None:
         self._digests.unlink(missing_ok=True)
@@ -93,9 +107,22 @@ class ArrayCache:
         if not self._layout.exists():
             with staged_file(self._layout) as staging:
                 staging.write_text(json.dumps([values.dtype.str, values.shape[1:]]))
+        row_type = self._row_type()
+        if (values.dtype, values.shape[1:]) != (row_type.base, row_type.shape):
+            raise ValueError(f"rows of {values.dtype}{values.shape[1:]} follow rows of {row_type.base}{row_type.shape}")
         with self._values.open("ab") as file:
             file.write(values.tobytes())
             file.flush()
             os.fsync(file.fileno())
         with self._digests.open("ab") as file:
             file.write("".join(digests).encode())
+
+
+def _missing(digests: Sequence[str | None], known: dict[str, int]) -> list[int]:
+    return sorted({digest: at for at, digest in enumerate(digests) if digest and digest not in known}.values())
+
+
+def _finite_rows(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind != "f":
+        return np.ones(len(values), bool)
+    return np.isfinite(values).all(axis=tuple(range(1, values.ndim)))

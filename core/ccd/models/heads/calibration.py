@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from ccd.base.blocks import in_blocks
@@ -36,6 +35,8 @@ class Calibration:
 
         They are read only until there is enough, so they should come in no particular order.
         """
+        from scipy.optimize import minimize  # slow to import, and the window only lists the heads
+
         commonness = np.log(frequencies) - np.average(np.log(frequencies), weights=frequencies)
         estimates, concepts, labels, weights = _sample(blocks)
         # Cells that are all but alike are pooled, which leaves the fit a few thousand rows.

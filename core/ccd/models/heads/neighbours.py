@@ -1,19 +1,36 @@
 """A vote of the most similar training images."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+from pydantic import Field
 from scipy.sparse import csr_array
 
 from ccd.base.blocks import Multiply, in_blocks
 from ccd.domain.labels import Truth, cell_matrix
-from ccd.models.context import Features, ModelContext
+from ccd.models.features import Features
 from ccd.models.heads.calibration import Calibration
 from ccd.models.heads.scaling import Standardiser
-from ccd.models.recipe import NeighbourSettings
-from ccd.models.training_data import Dataset
+from ccd.models.protocols import Head, HeadFit
+from ccd.models.registry import register
+from ccd.models.runtime import Runtime
+from ccd.models.settings import HeadSettings
+from ccd.models.training_data import Dataset, TrainingData
 
 _VOTERS_AT_ONCE = 8192
+
+
+class NeighbourSettings(HeadSettings):
+    """Nearest neighbours"""
+
+    out_of_fold = True
+
+    kind: Literal["knn"] = "knn"
+    neighbours: int = Field(32, ge=1, le=1024)
+    """How many training images vote."""
+    temperature: float = Field(0.07, ge=0.005)
+    """A vote weighs exp(cosine / temperature)."""
 
 
 @dataclass(frozen=True)
@@ -61,23 +78,28 @@ class Voters:
         return np.take_along_axis(cosines, at, axis=1), at
 
 
+@register(NeighbourSettings)
 @dataclass(frozen=True)
-class NeighbourHead:
+class NeighbourHead(Head):
     standardiser: Standardiser
     voters: Voters
     calibration: Calibration
+
+    @classmethod
+    def fit(cls, settings: NeighbourSettings, features: Features, data: TrainingData, runtime: Runtime) -> HeadFit:
+        return HeadFit(*fit_neighbours(settings, features, data.training, runtime))
 
     def score(self, vectors: np.ndarray) -> np.ndarray:
         return self.calibration(self.voters.vote(self.standardiser.directions(vectors), np.matmul))
 
 
 def fit_neighbours(
-    settings: NeighbourSettings, features: Features, training: Dataset, context: ModelContext
+    settings: NeighbourSettings, features: Features, training: Dataset, runtime: Runtime
 ) -> tuple[NeighbourHead, np.ndarray]:
-    """Also returns scores for the training images, in which no image of their own group votes."""
+    """Returns the head, and scores of shape (training images, concepts) on which no image's own group has voted."""
     standardiser = Standardiser.fit(features, training.images)
     everyone = np.arange(len(training))
-    directions = context.scratch(len(training), sum(features.widths), np.float16)
+    directions = runtime.scratch(len(training), sum(features.widths), np.float16)
     for rows in in_blocks(everyone):
         directions[rows] = standardiser.directions(features.take(training.images[rows]))
     truth: Truth = training.truth
@@ -87,11 +109,11 @@ def fit_neighbours(
     vote = settings.neighbours, settings.temperature
     voters = Voters(directions, present, absent, unsure, truth.complete, training.frequencies, *vote)
 
-    multiply = context.multiplier(len(training) * directions.size)
-    context.progress.begin("Finding neighbours", len(training))
-    estimates = context.scratch(len(training), len(voters.frequencies))
+    multiply = runtime.multiplier(len(training) * directions.size)
+    runtime.progress.begin("Finding neighbours", len(training))
+    estimates = runtime.scratch(len(training), len(voters.frequencies))
     for rows in in_blocks(everyone):
         barred = training.groups[rows], training.groups
         estimates[rows] = voters.vote(directions[rows].astype(np.float32), multiply, barred)
-        context.progress.advance(len(rows))
+        runtime.progress.advance(len(rows))
     return NeighbourHead(standardiser, voters, Calibration.fit_and_apply(estimates, training)), estimates

@@ -5,29 +5,53 @@ solved on those. That is exact while every training image is a landmark.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from ccd.base.blocks import Multiply, in_blocks
-from ccd.models.context import Features, ModelContext
+from ccd.models.features import Features
 from ccd.models.heads.calibration import Calibration
 from ccd.models.heads.linear_ridge import LinearRidge, factor, inverse_of_lower, whole_group_batches
 from ccd.models.heads.scaling import Standardiser
-from ccd.models.recipe import RidgeSettings
-from ccd.models.training_data import Dataset
+from ccd.models.protocols import Head, HeadFit
+from ccd.models.registry import register
+from ccd.models.runtime import Runtime
+from ccd.models.settings import HeadSettings
+from ccd.models.training_data import Dataset, TrainingData
 
 _LANDMARKS, _FEWEST_LANDMARKS, _MOST_CELLS_ON_A_CPU = 4096, 1024, 4096 * 70_000
 # Identical images make the kernel singular.
 _JITTER = 1e-3
 
 
+class RidgeSettings(HeadSettings):
+    """Kernel ridge regression"""
+
+    out_of_fold = True
+
+    kind: Literal["ridge"] = "ridge"
+    ridge: float | None = Field(None, ge=0.001)
+    """The penalty. If empty, the one with the least out-of-fold error is taken."""
+    sharpness: float = Field(2.0, gt=0, le=20)
+    """The kernel is exp(sharpness × (cosine − 1))."""
+    landmarks: int | None = Field(None, ge=2, le=32768)
+    """Up to this many training images the fit is exact. If empty, 4,096, or on a CPU fewer past 70,000 images."""
+
+
+@register(RidgeSettings)
 @dataclass(frozen=True)
-class RidgeHead:
+class RidgeHead(Head):
     standardiser: Standardiser
     landmarks: np.ndarray
     sharpness: float
     coefficients: np.ndarray
     calibration: Calibration
+
+    @classmethod
+    def fit(cls, settings: RidgeSettings, features: Features, data: TrainingData, runtime: Runtime) -> HeadFit:
+        return HeadFit(*fit_ridge(settings, features, data.training, runtime))
 
     def score(self, vectors: np.ndarray) -> np.ndarray:
         similarities = _kernel(self.standardiser.directions(vectors), self.landmarks, self.sharpness, np.matmul)
@@ -36,6 +60,8 @@ class RidgeHead:
 
 @dataclass(frozen=True)
 class KernelMap:
+    """Maps feature vectors to vectors whose products approximate the kernel."""
+
     standardiser: Standardiser
     landmarks: np.ndarray
     sharpness: float
@@ -45,7 +71,7 @@ class KernelMap:
     def fit(
         cls, features: Features, images: np.ndarray, chosen: np.ndarray, sharpness: float, multiply: Multiply
     ) -> tuple["KernelMap", np.ndarray]:
-        """Also returns the vectors of the images `chosen` as landmarks."""
+        """Returns the map, and the mapped vectors of the images `chosen` as landmarks: (landmarks, landmarks)."""
         standardiser = Standardiser.fit(features, images)
         landmarks = standardiser.directions(features.take(chosen))
         root = factor(_kernel(landmarks, landmarks, sharpness, multiply), _JITTER)
@@ -57,37 +83,37 @@ class KernelMap:
 
 
 def fit_ridge(
-    settings: RidgeSettings, features: Features, training: Dataset, context: ModelContext
+    settings: RidgeSettings, features: Features, training: Dataset, runtime: Runtime
 ) -> tuple[RidgeHead, np.ndarray]:
-    """Also returns scores for the training images, each from a fit without that image and the rest of its group."""
+    """Returns the head, and scores of shape (training images, concepts), each from a fit without the image's group."""
     complete = np.flatnonzero(training.truth.complete)
     count = min(settings.landmarks or _LANDMARKS, len(complete))
-    multiply = context.multiplier(len(training) * count * (sum(features.widths) + 3 * count))
+    multiply = runtime.multiplier(len(training) * count * (sum(features.widths) + 3 * count))
     if multiply is np.matmul and not settings.landmarks:
         count = min(count, max(_FEWEST_LANDMARKS, _MOST_CELLS_ON_A_CPU // len(training)))
-    chosen = np.sort(np.random.default_rng(context.seed).permutation(complete)[:count])
-    context.details["landmarks"] = count
+    chosen = np.sort(np.random.default_rng(runtime.seed).permutation(complete)[:count])
+    runtime.logger.details["landmarks"] = count
     batches = whole_group_batches(training.groups)
-    context.progress.begin("Fitting the head", 3 * len(training))
+    runtime.progress.begin("Fitting the head", 3 * len(training))
 
-    mapped = context.scratch(len(training), len(chosen))
+    mapped = runtime.scratch(len(training), len(chosen))
     kernel_map, mapped[chosen] = KernelMap.fit(
         features, training.images[complete], training.images[chosen], settings.sharpness, multiply
     )
-    context.progress.advance(len(chosen))
+    runtime.progress.advance(len(chosen))
     for rows in in_blocks(np.setdiff1d(np.arange(len(training)), chosen)):
         mapped[rows] = kernel_map(features.take(training.images[rows]), multiply)
-        context.progress.advance(len(rows))
+        runtime.progress.advance(len(rows))
 
-    problem = LinearRidge(mapped, training, multiply, context.progress)
+    problem = LinearRidge(mapped, training, multiply, runtime.progress)
     penalty = settings.ridge or problem.best_penalty(batches)
-    context.details["ridge"] = penalty
+    runtime.logger.details["ridge"] = penalty
     problem.solve(penalty)
     problem.disregard_unsure()
-    estimates = context.scratch(len(training), training.truth.present.shape[1])
+    estimates = runtime.scratch(len(training), training.truth.present.shape[1])
     for rows in batches:
         estimates[rows] = problem.left_out(rows)
-        context.progress.advance(len(rows))
+        runtime.progress.advance(len(rows))
 
     calibration = Calibration.fit_and_apply(estimates, training)
     coefficients = kernel_map.unmix @ problem.weights_with_single_decisions()

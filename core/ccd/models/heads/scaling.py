@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ccd.models.context import Features
+from ccd.models.features import Features
 
 _MOST_ROWS = 8192
 

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import openvino
 
+from ccd.models.device import cpu_has_int8
+
 _MOST_STREAMS = 32
 
 
@@ -18,7 +20,9 @@ class QuantisedModel:
         self.streams = min(os.cpu_count() or 1, _MOST_STREAMS)
         core = openvino.Core()
         core.set_property({"ENABLE_MMAP": False})  # Windows could not replace a mapped file
-        settings = {"NUM_STREAMS": self.streams, "ENABLE_CPU_PINNING": False}
+        settings: dict[str, Any] = {"NUM_STREAMS": self.streams, "ENABLE_CPU_PINNING": False}
+        if not cpu_has_int8():  # its 8-bit products could overflow, so the same rounding is done in floats
+            settings |= {"LP_TRANSFORMS_MODE": False, "INFERENCE_PRECISION_HINT": "f32"}
         self._compiled = core.compile_model(core.read_model(path), "CPU", settings)
         self._thread = threading.local()
 

@@ -8,13 +8,13 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from ccd.models.context import ModelContext
-from ccd.models.costs import seconds_per_image
-from ccd.models.extractors.pixels import WHOLE_VIEW, Pixels, square_crops
+from ccd.models.device import floats_for
 from ccd.models.networks.building import cross_entropy, precision, prepare, should_compile
 from ccd.models.networks.encoders import CODE_WIDTH, Encoder, convolution, residual_block, signed
 from ccd.models.networks.fitting import Trainer, fit, train_step
-from ccd.models.recipe import AutoencoderSettings
+from ccd.models.pixels import WHOLE_VIEW, Pixels, square_crops
+from ccd.models.runtime import Runtime
+from ccd.models.settings import NetworkSettings
 from ccd.models.training_data import TrainingData
 
 _SHOWN = 8
@@ -60,7 +60,7 @@ class _AsInTraining(layers.Layer):
         return self.model(inputs, training=True)
 
 
-def _adversarial_steps(settings: AutoencoderSettings, encoder: Encoder) -> tuple[list[Any], Callable[[Batch], None]]:
+def _adversarial_steps(settings: NetworkSettings, encoder: Encoder) -> tuple[list[Any], Callable[[Batch], None]]:
     discriminator = prepare(build_discriminator(), settings, cross_entropy, gains_on_cpu=True)
     # A model trains all its trainable weights, so the encoder meets a frozen copy.
     copy = build_discriminator()
@@ -84,31 +84,31 @@ def _adversarial_steps(settings: AutoencoderSettings, encoder: Encoder) -> tuple
 
 
 def train_autoencoder(
-    settings: AutoencoderSettings,
+    settings: NetworkSettings,
     encoder: Encoder,
     pixels: Pixels,
-    training_data: TrainingData,
-    context: ModelContext,
+    data: TrainingData,
+    runtime: Runtime,
     checkpoint: Path,
+    l1: float,
+    adversarial: bool,
 ) -> list[np.ndarray]:
-    """The encoder's weights. Labels play no part."""
-    title = "adversarial auto-encoder" if settings.adversarial else "auto-encoder"
+    """Returns the encoder's weights. Labels play no part."""
+    title = "adversarial auto-encoder" if adversarial else "auto-encoder"
     inputs, picture = encoder.viewed_inputs()
-    with precision(settings.precision == "auto"):
+    with precision(floats_for(settings.precision)):
         code = encoder.model(picture)
         rebuilt = build_decoder(encoder.size)(code)
         # The target is cut out on the device, so the model gives the loss itself.
-        error = ops.mean(ops.square(rebuilt - signed(picture)), axis=(1, 2, 3)) / 2 + settings.l1 * ops.sum(
-            code, axis=1
-        )
+        error = ops.mean(ops.square(rebuilt - signed(picture)), axis=(1, 2, 3)) / 2 + l1 * ops.sum(code, axis=1)
         model = prepare(keras.Model(inputs, error), settings, lambda _, loss: loss, gains_on_cpu=False)
-        adversaries, adversarial_step = _adversarial_steps(settings, encoder) if settings.adversarial else ([], None)
+        adversaries, adversarial_step = _adversarial_steps(settings, encoder) if adversarial else ([], None)
     preview = keras.Model(inputs, ops.concatenate([picture, (rebuilt + 1) * 127.5], axis=1))
     preview.compile(jit_compile=should_compile(gains_on_cpu=False))
-    shown = pixels.take((training_data.judged if len(training_data.judged) else training_data.pictures)[:_SHOWN])[0]
+    shown = pixels.take((data.judged if len(data.judged) else data.pictures)[:_SHOWN])[0]
 
     def make_batch(rows: np.ndarray, random: np.random.Generator) -> Batch:
-        squares, aspects = pixels.take(training_data.pictures[rows])
+        squares, aspects = pixels.take(data.pictures[rows])
         return [squares, square_crops(aspects, random)], sample_prior(len(rows), random)
 
     def step(batch: Batch) -> float:
@@ -118,10 +118,8 @@ def train_autoencoder(
 
     def show_reconstructions() -> None:
         pairs = preview.predict_on_batch([shown, np.tile(WHOLE_VIEW, (len(shown), 1))])
-        context.report_picture(np.hstack(list(np.clip(pairs, 0, 255).astype(np.uint8))))
+        runtime.logger.report_picture(np.hstack(list(np.clip(pairs, 0, 255).astype(np.uint8))))
 
-    models, cost = [model, *adversaries], seconds_per_image(settings)[0]
-    trainer = Trainer(
-        title, len(training_data.pictures), models, encoder.model, make_batch, step, show_reconstructions, cost
-    )
-    return fit(trainer, settings, context, checkpoint)
+    models, cost = [model, *adversaries], settings.step_seconds()
+    trainer = Trainer(title, len(data.pictures), models, encoder.model, make_batch, step, show_reconstructions, cost)
+    return fit(trainer, settings, runtime, checkpoint)

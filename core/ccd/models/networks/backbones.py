@@ -1,68 +1,24 @@
 """Pretrained networks through keras-hub, each with its own preprocessing."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import keras
 import keras_hub
-import numpy as np
 from keras import ops
 from PIL.Image import Resampling
 
 from ccd.base.errors import UserError
 from ccd.models.networks.building import precision, should_compile
-from ccd.models.weights import CONFIG, KERAS_PREPROCESSOR, PREPROCESSOR, Weights
+from ccd.models.preprocessing import Preprocessing, own_preprocessing
+from ccd.models.weights import Weights
 
-IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-# Twice as fast as its usual 224 px, at almost the same F1.
-_DINOV2_SIZE = 154
 # Which blocks are pooled, as shares of the depth. Middle blocks know texture and plane, late ones anatomy.
 _POOLED_DEPTHS = (2 / 6, 3 / 6, 4 / 6, 5 / 6, 1)
 
 
-@dataclass(frozen=True)
-class Preprocessing:
-    """Values from 0 to 255 are multiplied by `scale`, and `offset` is added."""
-
-    size: int
-    scale: np.ndarray
-    offset: np.ndarray
-    resample: Resampling
-
-    def __call__(self, pixels: Any) -> Any:
-        return ops.cast(pixels, "float32") * self.scale + self.offset
-
-
-def standardising(size: int, mean: Any, deviation: Any, resample: Resampling) -> Preprocessing:
-    mean, deviation = np.array(mean, np.float32), np.array(deviation, np.float32)
-    return Preprocessing(size, 1 / (255 * deviation), -mean / deviation, resample)
-
-
-def own_preprocessing(weights: Weights, size: int | None) -> Preprocessing:
-    """Read here because keras-hub's converters crop, do not antialias, and are missing for some models."""
-    config = weights.read(CONFIG)
-    if "dinov2" in str(config.get("model_type") or config.get("class_name")).lower():
-        size = size or _DINOV2_SIZE
-    elif not ({PREPROCESSOR, KERAS_PREPROCESSOR} & weights.files.keys() or "pretrained_cfg" in config):
-        raise UserError(f"{weights.place} does not say how images are prepared. It needs {CONFIG} and {PREPROCESSOR}.")
-    if timm := config.get("pretrained_cfg"):
-        resample = Resampling[timm["interpolation"].upper()]
-        return standardising(size or timm["input_size"][-1], timm["mean"], timm["std"], resample)
-    if converter := weights.read(KERAS_PREPROCESSOR).get("config"):
-        scale, offset = (
-            np.array(converter.get(key) or none, np.float32) for key, none in (("scale", 1), ("offset", 0))
-        )
-        resample = Resampling[converter.get("interpolation", "bilinear").upper()]
-        return Preprocessing(size or (converter.get("image_size") or [224])[0], scale, offset, resample)
-    own = weights.read(PREPROCESSOR)
-    mean, deviation = own.get("image_mean", IMAGENET_MEAN), own.get("image_std", IMAGENET_DEVIATION)
-    resample = Resampling(own.get("resample", Resampling.BICUBIC))
-    return standardising(size or config.get("image_size", 224), mean, deviation, resample)
-
-
 def load_backbone(weights: Weights, size: int | None, pretrained: bool = True) -> tuple[Any, Preprocessing]:
+    preprocessing = own_preprocessing(weights, size)
     try:
-        preprocessing = own_preprocessing(weights, size)
         options = {"image_shape": (preprocessing.size,) * 2 + (3,), "dtype": keras.config.dtype_policy().name}
         backbone = keras_hub.models.Backbone.from_preset(str(weights.place), load_weights=pretrained, **options)
     except (UserError, MemoryError):
@@ -89,9 +45,9 @@ def is_convolutional(backbone: Any) -> bool:
     return len(keras.tree.flatten(backbone.output)[-1].shape) == 4
 
 
-def frozen_encoder(weights: Weights, size: int | None, half: bool) -> tuple[Any, Resampling]:
-    """A model from uint8 pixels to feature vectors, and the filter with which to scale images for it."""
-    with precision(half, frozen=True):
+def frozen_encoder(weights: Weights, size: int | None, floats: str) -> tuple[Any, Resampling]:
+    """Returns a model from uint8 pixels to feature vectors, and the filter with which to scale images for it."""
+    with precision(floats, frozen=True):
         backbone, preprocessing = load_backbone(weights, size)
     pixels = keras.Input((preprocessing.size, preprocessing.size, 3), dtype="uint8")
     if isinstance(backbone, keras_hub.models.DINOV2Backbone):

@@ -9,21 +9,25 @@ import numpy as np
 from keras import ops
 
 from ccd.models.networks import DEVICE
-from ccd.models.recipe import OptimizerConfig
+from ccd.models.settings import OptimizerConfig
 
 BACKEND = keras.backend.backend()
 
 
 @contextmanager
-def precision(half: bool, frozen: bool = False) -> Iterator[None]:
-    """Layers made in the block compute in 16 bits, if that is asked for and the hardware gains from it."""
-    policy = f"mixed_{DEVICE.half}" if half and DEVICE.half else "float32"
+def precision(floats: str, frozen: bool = False) -> Iterator[None]:
+    """Layers made in the block compute in "bfloat16", "float16" or "float32"."""
+    policy = "float32" if floats == "float32" else f"mixed_{floats}"
     # Weights that never change can be bfloat16 themselves. float16 has too little range for that.
     keras.config.set_dtype_policy("bfloat16" if frozen and policy == "mixed_bfloat16" else policy)
     try:
         yield
     finally:
         keras.config.set_dtype_policy("float32")
+
+
+def set_seed(seed: int) -> None:
+    keras.utils.set_random_seed(seed)
 
 
 def should_compile(gains_on_cpu: bool) -> bool:

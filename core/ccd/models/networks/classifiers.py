@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ccd.base.blocks import in_blocks
-from ccd.models.context import ModelContext
-from ccd.models.costs import seconds_per_image
-from ccd.models.extractors.pixels import Pixels, jittered_views, square_crops
+from ccd.models.device import floats_for
 from ccd.models.networks.building import cross_entropy, output_layer, precision, prepare
 from ccd.models.networks.encoders import Encoder, whole_image_runner
 from ccd.models.networks.fitting import Trainer, fit, train_step
-from ccd.models.recipe import Classifier, FinetuneSettings
+from ccd.models.pixels import Pixels, jittered_views, square_crops
+from ccd.models.runtime import Runtime
+from ccd.models.settings import NetworkSettings
 from ccd.models.training_data import TrainingData
 
 _DROPOUT, _FINETUNE_DROPOUT = 0.5, 0.1
@@ -24,38 +24,36 @@ _FINETUNE_OUTPUT_RATE = 1e-3
 
 
 def train_classifier(
-    settings: Classifier,
+    settings: NetworkSettings,
     encoder: Encoder,
     pixels: Pixels,
-    training_data: TrainingData,
-    context: ModelContext,
+    data: TrainingData,
+    runtime: Runtime,
     checkpoint: Path,
+    finetuning: bool,
 ) -> list[np.ndarray]:
-    """The encoder's weights, then the output layer's kernel and bias."""
-    finetuning = isinstance(settings, FinetuneSettings)
+    """Returns the encoder's weights, then the output layer's kernel and bias."""
     gain = max(1, _FINETUNE_OUTPUT_RATE / settings.rate) if finetuning else 1
     choose_views = jittered_views if finetuning else square_crops
-    training = training_data.training
+    training = data.training
 
     dropout = keras.layers.Dropout(_FINETUNE_DROPOUT if finetuning else _DROPOUT)
     picture = keras.Input(encoder.model.input_shape[1:])
     logits = output_layer(logit(training.frequencies))(dropout(encoder.model(picture)) * gain)
     classifier = keras.Model(picture, logits)
     inputs, viewed = encoder.viewed_inputs()
-    with precision(settings.precision == "auto"):  # under float16, this makes Keras scale the loss
+    with precision(floats_for(settings.precision)):  # under float16, this makes Keras scale the loss
         model = prepare(keras.Model(inputs, classifier(viewed)), settings, cross_entropy, gains_on_cpu=False)
-    run = whole_image_runner(encoder, classifier, context)
+    run = whole_image_runner(encoder, classifier, runtime.progress)
 
     def make_batch(rows: np.ndarray, random: np.random.Generator) -> tuple[Any, np.ndarray]:
         squares, aspects = pixels.take(training.images[rows])
         return [squares, choose_views(aspects, random)], training.targets(rows)
 
     def judge() -> float | None:
-        if not len(training_data.judged):
+        if not len(data.judged):
             return None
-        return training_data.f1(
-            expit(np.concatenate([run(pixels.take(block)[0]) for block in in_blocks(training_data.judged, 256)]))
-        )
+        return data.f1(expit(np.concatenate([run(pixels.take(block)[0]) for block in in_blocks(data.judged, 256)])))
 
     trainer = Trainer(
         "network",
@@ -65,7 +63,7 @@ def train_classifier(
         make_batch,
         lambda batch: train_step(model, *batch),
         judge,
-        seconds_per_image(settings)[0],
+        settings.step_seconds(),
     )
-    *weights, kernel, bias = fit(trainer, settings, context, checkpoint)
+    *weights, kernel, bias = fit(trainer, settings, runtime, checkpoint)
     return [*weights, kernel * np.float32(gain), bias]

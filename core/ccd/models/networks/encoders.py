@@ -8,12 +8,11 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from ccd.models import recipe
-from ccd.models.context import ModelContext
-from ccd.models.extractors.pixels import WHOLE_VIEW, cached_side
+from ccd.base.progress import Progress
 from ccd.models.inference import BatchRunner
 from ccd.models.networks import DEVICE
-from ccd.models.networks.building import precision, should_compile
+from ccd.models.networks.building import should_compile
+from ccd.models.pixels import WHOLE_VIEW, cached_side
 from ccd.models.weights import Weights
 
 CODE_WIDTH = 512
@@ -64,46 +63,52 @@ class View(layers.Layer):
         return upper + (lower - upper) * (position - ops.floor(position))[:, :, None, None]
 
 
-def whole_image_runner(encoder: Encoder, model: Any, context: ModelContext) -> BatchRunner:
+def whole_image_runner(encoder: Encoder, model: Any, progress: Progress) -> BatchRunner:
     """Runs a model that takes pictures on cached pixels. Networks train on crops, and are applied to whole images."""
     pixels = encoder.viewed_inputs()[0][0]
     whole = keras.Model(pixels, model(View(encoder.size)(pixels)))
     whole.compile(jit_compile=should_compile(gains_on_cpu=False))
-    return BatchRunner(whole, 128 if DEVICE.is_gpu else 32, context.progress)
+    return BatchRunner(whole, 128 if DEVICE.is_gpu else 32, progress)
 
 
-def build_encoder(settings: recipe.Trained, backbone: Weights | None, seed: int, pretrained: bool) -> Encoder:
-    keras.utils.set_random_seed(seed)
-    with precision(settings.precision == "auto"):
-        if isinstance(settings, recipe.FinetuneSettings):
-            assert backbone is not None
-            return _pretrained_encoder(backbone, settings, pretrained)
-        picture = keras.Input((settings.size, settings.size, 3))
-        x = signed(picture)
-        match settings:
-            case recipe.CnnSettings():
-                for at, width in enumerate((64, 128, 256, 512, 512)[: settings.convolutions]):
-                    x = convolution(width, stride=2, kernel=3 if at else 5, activation="relu")(x)
-                x = layers.GlobalAveragePooling2D()(x)
-            case recipe.ResnetSettings():
-                for at, width in enumerate((64, 128, 256, 256, 512)):
-                    x = residual_block(x, width, stride=2 if at else 1)
-                x = layers.ReLU()(layers.GlobalAveragePooling2D()(x))
-            case recipe.AutoencoderSettings():
-                for width in (64, 128, 256, 512):
-                    x = residual_block(x, width, stride=2)
-                x = layers.Dense(CODE_WIDTH, activation="relu")(layers.GlobalAveragePooling2D()(x))
-    return Encoder(keras.Model(picture, ops.cast(x, "float32")), settings.size)
+def plain_cnn(size: int, convolutions: int) -> Encoder:
+    picture = keras.Input((size, size, 3))
+    x = signed(picture)
+    for at, width in enumerate((64, 128, 256, 512, 512)[:convolutions]):
+        x = convolution(width, stride=2, kernel=3 if at else 5, activation="relu")(x)
+    return _encoder(picture, layers.GlobalAveragePooling2D()(x))
 
 
-def _pretrained_encoder(weights: Weights, settings: recipe.FinetuneSettings, pretrained: bool) -> Encoder:
+def residual_network(size: int) -> Encoder:
+    picture = keras.Input((size, size, 3))
+    x = signed(picture)
+    for at, width in enumerate((64, 128, 256, 256, 512)):
+        x = residual_block(x, width, stride=2 if at else 1)
+    return _encoder(picture, layers.ReLU()(layers.GlobalAveragePooling2D()(x)))
+
+
+def code_network(size: int) -> Encoder:
+    """The first half of an auto-encoder."""
+    picture = keras.Input((size, size, 3))
+    x = signed(picture)
+    for width in (64, 128, 256, 512):
+        x = residual_block(x, width, stride=2)
+    return _encoder(picture, layers.Dense(CODE_WIDTH, activation="relu")(layers.GlobalAveragePooling2D()(x)))
+
+
+def _encoder(picture: Any, features: Any) -> Encoder:
+    return Encoder(keras.Model(picture, ops.cast(features, "float32")), picture.shape[1])
+
+
+def backbone_encoder(weights: Weights, size: int | None, trained_share: float, pretrained: bool) -> Encoder:
+    """Only the last `trained_share` of the backbone's weights is trainable."""
     from ccd.models.networks.backbones import last_features, load_backbone
 
-    backbone, preprocessing = load_backbone(weights, settings.size, pretrained)
+    backbone, preprocessing = load_backbone(weights, size, pretrained)
     sizes = np.cumsum([math.prod(weight.shape) for weight in backbone.trainable_weights])
     for weight, reached in zip(backbone.trainable_weights, (sizes / sizes[-1]).tolist(), strict=True):
         # The mask token serves pretraining only, and Keras would warn of it.
-        weight.trainable = weight.name != "mask_token" and reached > 1 - settings.trained_share
+        weight.trainable = weight.name != "mask_token" and reached > 1 - trained_share
     picture = keras.Input((preprocessing.size, preprocessing.size, 3))
     features = last_features(backbone, preprocessing(picture))
     features = layers.LayerNormalization(center=False, scale=False, dtype="float32")(features)

@@ -14,9 +14,9 @@ from ccd.base.errors import DAMAGED_ZIP, UserError
 from ccd.base.files import staged_file
 from ccd.base.parallel import map_ahead
 from ccd.base.progress import Epoch
-from ccd.models.context import ModelContext
 from ccd.models.inference import smaller_batch
-from ccd.models.recipe import OptimizerConfig
+from ccd.models.runtime import Runtime
+from ccd.models.settings import OptimizerConfig
 
 _WARM_UP_SHARE = 0.05
 _BATCHES_AHEAD = 4
@@ -75,9 +75,9 @@ def train_step(model: Any, inputs: Any, targets: Any) -> float:
 
 
 def fit(
-    trainer: Trainer, settings: OptimizerConfig, context: ModelContext, checkpoint: Path | None = None
+    trainer: Trainer, settings: OptimizerConfig, runtime: Runtime, checkpoint: Path | None = None
 ) -> list[np.ndarray]:
-    """The best epoch's weights. A run that is resumed ends with the same ones as a run that never broke off."""
+    """Returns the best epoch's weights. A run that is resumed ends with the same ones as a run that never broke off."""
     assert settings.epochs is not None
     # Unlike `weights`, these include the state of dropout's random numbers.
     every = (v for model in trainer.models for v in (*model.variables, *model.optimizer.variables))
@@ -93,23 +93,23 @@ def fit(
     if stored := checkpoint and _Checkpoint.load(checkpoint):
         state = stored
         what = "Resuming" if state.variables else "Reusing"
-        context.progress.notice(f"{what} the {trainer.title} as it was after epoch {len(state.epochs)}.")
+        runtime.progress.notice(f"{what} the {trainer.title} as it was after epoch {len(state.epochs)}.")
         for epoch in state.epochs:
-            context.report_epoch(epoch)
+            runtime.logger.report_epoch(epoch)
         if state.variables:
             restore()
     else:
         state = _Checkpoint(min(settings.batch_size, trainer.examples), variables=snapshot())
 
-    context.progress.stop_requested.clear()
-    context.progress.begin(
+    runtime.progress.stop_requested.clear()
+    runtime.progress.begin(
         f"Training the {trainer.title}", (settings.epochs - len(state.epochs)) * trainer.examples, True
     )
-    while state.variables and not (state.epochs and context.progress.stop_requested.is_set()):
+    while state.variables and not (state.epochs and runtime.progress.stop_requested.is_set()):
         try:
-            loss, whole = _run_epoch(trainer, settings, len(state.epochs), state.batch_size, context)
+            loss, whole = _run_epoch(trainer, settings, len(state.epochs), state.batch_size, runtime)
         except Exception as error:
-            state.batch_size = smaller_batch(error, state.batch_size, context.progress)
+            state.batch_size = smaller_batch(error, state.batch_size, runtime.progress)
             restore()
             continue
         if not math.isfinite(loss):
@@ -121,9 +121,9 @@ def fit(
         state.variables = [] if ended else snapshot()
         if checkpoint and whole:
             state.save(checkpoint)
-        context.report_epoch(state.epochs[-1])
-    if context.progress.stop_requested.is_set():
-        context.progress.notice(f"Stopped the {trainer.title} in epoch {len(state.epochs)}, and kept its best epoch.")
+        runtime.logger.report_epoch(state.epochs[-1])
+    if runtime.progress.stop_requested.is_set():
+        runtime.progress.notice(f"Stopped the {trainer.title} in epoch {len(state.epochs)}, and kept its best epoch.")
     return state.best
 
 
@@ -135,24 +135,24 @@ def learning_rate(settings: OptimizerConfig, step: int, steps: int) -> float:
 
 
 def _run_epoch(
-    trainer: Trainer, settings: OptimizerConfig, epoch: int, batch_size: int, context: ModelContext
+    trainer: Trainer, settings: OptimizerConfig, epoch: int, batch_size: int, runtime: Runtime
 ) -> tuple[float, bool]:
-    """The mean loss, and whether the epoch ran to its end."""
+    """Returns the mean loss, and whether the epoch ran to its end."""
     steps = -(-trainer.examples // batch_size)
     # The last batch is filled up from the first, because each new size would be compiled anew.
-    order = np.resize(np.random.default_rng([context.seed, epoch]).permutation(trainer.examples), (steps, batch_size))
+    order = np.resize(np.random.default_rng([runtime.seed, epoch]).permutation(trainer.examples), (steps, batch_size))
 
     def prepare(step: int) -> Any:
-        return trainer.prepare(order[step], np.random.default_rng([context.seed, epoch, step + 1]))
+        return trainer.prepare(order[step], np.random.default_rng([runtime.seed, epoch, step + 1]))
 
     losses = []
     for step, batch in enumerate(map_ahead(prepare, range(steps), _BATCHES_AHEAD)):
         rate = learning_rate(settings, epoch * steps + step, (settings.epochs or 1) * steps)
         for model in trainer.models:
             getattr(model.optimizer, "inner_optimizer", model.optimizer).learning_rate = rate
-        with context.timing(batch_size * trainer.reference_seconds):
+        with runtime.logger.timing(batch_size * trainer.reference_seconds):
             losses.append(trainer.step(batch))
-        context.progress.advance(min(batch_size, trainer.examples - step * batch_size))
-        if context.progress.stop_requested.is_set():
+        runtime.progress.advance(min(batch_size, trainer.examples - step * batch_size))
+        if runtime.progress.stop_requested.is_set():
             break
     return float(np.mean(losses)), len(losses) == steps

@@ -9,8 +9,8 @@ from PIL.Image import Resampling
 from safetensors import SafetensorError, safe_open
 
 from ccd.base.errors import UserError
-from ccd.models.networks.backbones import IMAGENET_DEVIATION, IMAGENET_MEAN, standardising
 from ccd.models.networks.building import precision, should_compile
+from ccd.models.preprocessing import IMAGENET_DEVIATION, IMAGENET_MEAN, standardising
 from ccd.models.weights import TENSORS, Weights
 
 RESAMPLE = Resampling.BILINEAR
@@ -19,11 +19,11 @@ _STACKS = ((2, 64), (2, 128), (4, 256), (4, 512), (4, 512))
 _DENSE_NAMES = (("pre_logits.fc1", "pre_logits.fc2"), ("classifier.0", "classifier.3"))
 
 
-def fc7_encoder(weights: Weights, half: bool) -> Any:
+def fc7_encoder(weights: Weights, floats: str) -> Any:
     pixels = keras.Input((_SIZE, _SIZE, 3), dtype="uint8")
     x = standardising(_SIZE, IMAGENET_MEAN, IMAGENET_DEVIATION, RESAMPLE)(pixels)
     convolutions, position = {}, 0  # PyTorch numbers the activations and poolings too
-    with precision(half, frozen=True):
+    with precision(floats, frozen=True):
         for repeats, width in _STACKS:
             for _ in range(repeats):
                 convolutions[f"features.{position}"] = layer = layers.Conv2D(

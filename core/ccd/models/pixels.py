@@ -28,7 +28,7 @@ class Pixels:
         return np.flatnonzero(self.cached.rows >= 0)
 
     def take(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(images, side, side, 3) uint8, and the aspect ratios."""
+        """Returns uint8 pixels of shape (images, side, side, 3), and the aspect ratios."""
         rows = self.cached.take(images)
         aspects = rows[:, :_ASPECT_BYTES].copy().view(np.float32)[:, 0]
         return rows[:, _ASPECT_BYTES:].reshape(-1, self.side, self.side, 3), aspects
@@ -46,8 +46,8 @@ def cached_pixels(size: int, context: ModelContext) -> Pixels:
         square = image.resize((side, side), Image.Resampling.BICUBIC).convert("RGB")
         return np.frombuffer(np.float32(image.width / image.height).tobytes() + square.tobytes(), np.uint8)
 
-    cached = context.cached(
-        {"kind": "pixels", "side": side}, lambda ids: context.decode("Decoding images", ids, read, 128)
+    cached = context.cache.fetch(
+        {"kind": "pixels", "side": side}, lambda ids: context.images.decode("Decoding images", ids, read, 128)
     )
     return Pixels(cached, side)
 
