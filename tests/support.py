@@ -11,6 +11,7 @@ from safetensors.numpy import save_file
 from ccd.base.progress import Progress
 from ccd.domain.labels import Truth, cell_matrix
 from ccd.domain.metrics import Counts
+from ccd.domain.review import Sheet
 from ccd.domain.runs import RunRecord
 from ccd.domain.thresholds import Thresholds, level_of
 from ccd.services.importing.create import create_project
@@ -52,6 +53,13 @@ def add_run(project, values, threshold=0.5):
 def add_noisy_run(project):
     present = project.truth().present.toarray()
     return add_run(project, np.clip(np.random.default_rng(0).normal(0.2 + 0.4 * present, 0.2), 0, 1))
+
+
+def sheet_of(project, image, reader, run=None, blind=False, usual=()):
+    annotations = project.decisions.annotations(image, reader, blind)
+    if run is None:
+        return Sheet(image, annotations, {}, Thresholds(1000), None, usual)
+    return Sheet(image, annotations, run.scores.of_image(image), run.thresholds, run.record.run, usual)
 
 
 def truth_of(present, unsure=None, absent=None, complete=None):
