@@ -4,10 +4,13 @@ Unlike every other export, a report carries its image's patient and study, or th
 """
 
 import hashlib
+import logging
 import uuid
+import warnings
 from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from highdicom import PatientSexValues, sr
@@ -21,6 +24,7 @@ from ccd.base.progress import Progress
 from ccd.base.text import counted, examples
 from ccd.domain.concepts import Concept, concept_key
 from ccd.domain.labels import State
+from ccd.domain.marks import Mark, Marks
 from ccd.imaging.dicom import read_header
 from ccd.imaging.loading import file_digest
 from ccd.storage.project import Project
@@ -32,18 +36,31 @@ _COPIED = ("PatientID", "PatientName", "StudyID", "AccessionNumber")
 _CHECKED = {"PatientBirthDate": DA, "StudyDate": DA, "StudyTime": TM, "PatientSex": PatientSexValues}
 
 
+# highdicom's complaints quote the values, which may be a patient's.
+logging.getLogger("highdicom").propagate = False
+logging.getLogger("highdicom").addHandler(logging.NullHandler())
+
+
+class _Finding(NamedTuple):
+    concept: Concept
+    reader: str
+    time: str
+    marks: Marks
+
+
 def write_reports(project: Project, folder: Path, images: np.ndarray, progress: Progress) -> tuple[int, list[str]]:
     """For the mask `images`. Returns how many were written, and notes on what was left out."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} already exists and is not an empty folder. Choose a new one for the reports.")
-    findings: dict[int, list[tuple[Concept, str, str]]] = defaultdict(list)
+    findings: dict[int, list[_Finding]] = defaultdict(list)
     left_out: dict[str, list[str]] = defaultdict(list)
     stale, aliases, digests = project.changed_since_review(), project.aliases(), project.digests()
+    marks, names = project.decisions.marks(), project.exported_ids(identify=False)
     for image, concept, state, source, reader, time, *_ in project.decisions.provenance():
         if images[image] and concept >= 0 and state == State.PRESENT and source in ("decision", "bulk"):
-            findings[image].append((project.concepts[concept], reader, time))
+            findings[image].append(_Finding(project.concepts[concept], reader, time, marks.get((image, concept), ())))
     progress.begin("Writing reports", len(findings))
-    with staged_folder(folder) as staging:
+    with staged_folder(folder) as staging, warnings.catch_warnings(action="ignore"):
         for image, found in findings.items():
             path = project.image_path(image)
             if not project.images.is_dicom[image]:
@@ -57,7 +74,7 @@ def write_reports(project: Project, folder: Path, images: np.ndarray, progress: 
                     reason = "its header breaks the standard"
                     (staging / f"{aliases[image]}.dcm").unlink(missing_ok=True)
             if reason:
-                left_out[reason].append(project.images.ids[image])
+                left_out[reason].append(names[image])
             progress.advance()
         notes = [
             f"Left out {counted(len(names), 'image')} ({why}): {examples(names)}." for why, names in left_out.items()
@@ -83,7 +100,7 @@ def _code(concept: Concept) -> sr.CodedConcept:
     return sr.CodedConcept(value, LOCAL_SCHEME, meaning)
 
 
-def _write(header: Dataset, found: list[tuple[Concept, str, str]], target: Path) -> str:
+def _write(header: Dataset, found: list[_Finding], target: Path) -> str:
     """Returns why it could not, or nothing."""
     if not all(
         header.get(keyword) for keyword in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID")
@@ -96,22 +113,14 @@ def _write(header: Dataset, found: list[tuple[Concept, str, str]], target: Path)
             parse(header.get(keyword) or "missing")
         except (ValueError, TypeError):
             setattr(header, keyword, None)
-    source = sr.SourceImageForMeasurementGroup(header.SOPClassUID, header.SOPInstanceUID)
-    groups = [
-        sr.MeasurementsAndQualitativeEvaluations(
-            sr.TrackingIdentifier(_uid(header.SOPInstanceUID, concept.code), concept.title),
-            finding_type=_code(concept),
-            source_images=[source],
-        )
-        for concept, _, _ in found
-    ]
-    readers = [name.replace("\\", "/").replace("=", " ")[:60] for name in sorted({reader for _, reader, _ in found})]
+    groups = [group for finding in found for group in _measurement_groups(header, finding)]
+    readers = [name.replace("\\", "/").replace("=", " ")[:60] for name in sorted({reader for _, reader, *_ in found})]
     observers = [
         sr.ObserverContext(codes.DCM.Person, sr.PersonObserverIdentifyingAttributes(f"{name}^")) for name in readers
     ]
     context = sr.ObservationContext(observers[0])
     context.extend(item for observer in observers[1:] for item in observer)
-    said = header.SOPInstanceUID, [(_code(concept).value, concept.title, *rest) for concept, *rest in found]
+    said = header.SOPInstanceUID, [(_code(f.concept).value, f.concept.title, f.reader, f.time, *f.marks) for f in found]
     report = sr.ComprehensiveSR(
         evidence=[header],
         content=sr.MeasurementReport(context, sr.CodedConcept("363679005", "SCT", "Imaging procedure"), groups),
@@ -127,3 +136,30 @@ def _write(header: Dataset, found: list[tuple[Concept, str, str]], target: Path)
     )
     report.save_as(target)
     return ""
+
+
+def _measurement_groups(header: Dataset, finding: _Finding) -> list[Any]:
+    """One for each mark, with its image region; or, with no marks, one for the image as a whole."""
+    concept, image = finding.concept, (header.SOPClassUID, header.SOPInstanceUID)
+    if not finding.marks:
+        tracking = sr.TrackingIdentifier(_uid(header.SOPInstanceUID, concept.code), concept.title)
+        source = sr.SourceImageForMeasurementGroup(*image)
+        return [sr.MeasurementsAndQualitativeEvaluations(tracking, finding_type=_code(concept), source_images=[source])]
+    return [
+        sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+            sr.TrackingIdentifier(_uid(header.SOPInstanceUID, concept.code, mark), f"{concept.title} {number}"),
+            referenced_region=_region(header, mark),
+            finding_type=_code(concept),
+        )
+        for number, mark in enumerate(finding.marks, 1)
+    ]
+
+
+def _region(header: Dataset, mark: Mark) -> sr.ImageRegion:
+    """In the file's own columns and rows, which differ from the shown ones where pixels are not square."""
+    left, top, right, bottom = np.array(mark.shares) * ((header.Columns, header.Rows) * 2)
+    corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+    frames = [mark.frame + 1] if int(header.get("NumberOfFrames") or 1) > 1 else None
+    source = sr.SourceImageForRegion(header.SOPClassUID, header.SOPInstanceUID, frames)
+    kind, points = ("POINT", corners[:1]) if mark.is_point else ("POLYLINE", corners)
+    return sr.ImageRegion(kind, np.array(points), source)
