@@ -1,7 +1,8 @@
 """A detector's output."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array, vstack
@@ -30,6 +31,24 @@ class Scores:
     strong: csc_array | None = None
     learnt: np.ndarray = field(default_factory=lambda: np.array([], np.int64))
     """The images whose labels have shaped their own scores. One that is held out later cannot judge the run."""
+    trained: np.ndarray = field(default_factory=lambda: np.array([], np.int64))
+    """The images that the detector was trained on, whether or not their own scores are out-of-fold."""
+    groups: np.ndarray | None = None
+    """For each row, a number for its patient as that was known in training."""
+
+    def regrouped(self, groups: np.ndarray) -> Self:
+        """With the images that are now known to share a patient with a training image counted as learnt.
+
+        `groups` numbers the patients of all the project's images today.
+        """
+        if self.groups is None or not len(self.trained):
+            return self
+        now, is_trained = groups[self.images], np.isin(self.images, self.trained)
+        least, most = np.full(now.max() + 1, np.iinfo(np.int64).max), np.full(now.max() + 1, -1)
+        np.minimum.at(least, now[is_trained], self.groups[is_trained])
+        np.maximum.at(most, now[is_trained], self.groups[is_trained])
+        is_leaked = (least[now] < self.groups) | (most[now] > self.groups)
+        return replace(self, learnt=np.union1d(self.learnt, self.images[is_leaked]))
 
     def to_judge(self, mask: np.ndarray, allow_learnt: bool = False) -> np.ndarray:
         """The ids of those images of the mask that have scores."""

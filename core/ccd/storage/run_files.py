@@ -15,7 +15,7 @@ from ccd.domain.scores import STRONG, Scores
 from ccd.domain.thresholds import Thresholds
 
 FREQUENCIES = "frequencies.npy"
-LEARNT = "learnt.npy"
+_LEARNT, _TRAINED, _GROUPS = "learnt.npy", "trained.npy", "groups.npy"
 RECORD = "record.json"
 _STRONG_FILES = ("strong-scores.npy", "strong-rows.npy", "strong-starts.npy")
 _CELLS_READ_QUICKLY, _MOST_STRONG_PER_IMAGE = 30_000_000, 100
@@ -28,12 +28,14 @@ def open_run(folder: Path, record: RunRecord, thresholds: Thresholds) -> Run:
         frequencies = np.load(folder / FREQUENCIES) if (folder / FREQUENCIES).exists() else None
         parts = tuple(np.load(folder / name, mmap_mode="r") for name in _STRONG_FILES if (folder / name).exists())
         strong = csc_array(parts, values.shape) if len(parts) == len(_STRONG_FILES) else None
-        learnt = np.load(folder / LEARNT) if (folder / LEARNT).exists() else np.array([], np.int64)
+        exposure = {
+            name[:-4]: np.load(folder / name) for name in (_LEARNT, _TRAINED, _GROUPS) if (folder / name).exists()
+        }
     except (OSError, ValueError, EOFError) as error:
         raise UserError(f"The files of run {record.run} are missing or damaged. Train again.") from error
     return Run(
         record,
-        Scores(np.asarray(values), np.array(images), np.array(concepts), strong, learnt),
+        Scores(np.asarray(values), np.array(images), np.array(concepts), strong, **exposure),
         thresholds,
         frequencies,
     )
@@ -60,6 +62,13 @@ def write_scores(folder: Path, images: np.ndarray, concepts: np.ndarray, blocks:
     return Scores(np.asarray(np.load(folder / _SCORE_FILES[0], mmap_mode="r")), images, concepts)
 
 
+def write_exposure(folder: Path, learnt: np.ndarray, trained: np.ndarray, groups: np.ndarray | None) -> None:
+    """Which images the run has seen; see `Scores`."""
+    for name, array in ((_LEARNT, learnt), (_TRAINED, trained), (_GROUPS, groups)):
+        if array is not None:
+            np.save(folder / name, array)
+
+
 def write_record(folder: Path, record: RunRecord, thresholds: Thresholds) -> None:
     """With it, a run outlives the loss of its rows in the database."""
     (folder / RECORD).write_text(json.dumps([asdict(record), thresholds.to_stored()]))
@@ -70,8 +79,9 @@ def write_rearranged(folder: Path, run: Run, images: np.ndarray, concepts: np.nd
     rows, columns = (np.argsort(ids)[np.count_nonzero(ids < 0) :] for ids in (images, concepts))
     blocks = (run.scores.values[block][:, columns] for block in in_blocks(rows))
     write_scores(folder, images[rows], concepts[columns], blocks)
-    learnt = images[np.isin(run.scores.images, run.scores.learnt)]
-    np.save(folder / LEARNT, np.sort(learnt[learnt >= 0]))
+    learnt, trained = (images[np.isin(run.scores.images, ids)] for ids in (run.scores.learnt, run.scores.trained))
+    groups = None if run.scores.groups is None else run.scores.groups[rows]
+    write_exposure(folder, np.sort(learnt[learnt >= 0]), np.sort(trained[trained >= 0]), groups)
     if run.frequencies is not None:
         np.save(folder / FREQUENCIES, run.frequencies[columns])
 

@@ -161,12 +161,11 @@ class RunStore:
             ids = Vocabulary(self._database).add([Concept(code) for code in identity.codes])
             now = dict(zip(run.scores.concepts.tolist(), ids, strict=True))
             rules = {now[concept]: rule for concept, rule in run.thresholds.rules.items() if concept in now}
-            self.register(run.record, replace(run.thresholds, rules=rules), run.record.details.get("current", True))
+            self.register(run.record, replace(run.thresholds, rules=rules))
 
-    def register(self, record: RunRecord, thresholds: Thresholds, make_current: bool = True) -> None:
-        """Makes a staged run known."""
+    def register(self, record: RunRecord, thresholds: Thresholds) -> None:
+        """Makes a staged run known, and current."""
         with transaction(self._database):
             self._database.execute("INSERT OR IGNORE INTO runs VALUES (?, ?)", (record.run, json.dumps(asdict(record))))
             self.store_thresholds(record.run, thresholds)
-            if make_current or self.current is None:
-                self._settings.update(current_run=record.run)
+            self._settings.update(current_run=record.run)

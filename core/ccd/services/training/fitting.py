@@ -1,18 +1,21 @@
 """From a project and a recipe to a finished run."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ccd.base.progress import Progress
 from ccd.domain.runs import RunRecord
+from ccd.domain.splits import Split
 from ccd.models.context import ModelContext
 from ccd.models.detector import fit_detector
 from ccd.models.recipe import AnyRecipe, EnsembleRecipe
 from ccd.models.training_data import TrainingData
 from ccd.services.training.data import training_data_of
 from ccd.services.training.ensembles import combine_runs
+from ccd.services.training.exposure import SEEN_ELSEWHERE, same_patients, seen_elsewhere, trained_images
 from ccd.services.training.making_runs import RunOutput, make_run
 from ccd.storage.project import Project
 from ccd.storage.runs import DETECTOR_FOLDER
@@ -23,26 +26,44 @@ def train(project: Project, recipe: AnyRecipe, progress: Progress) -> RunRecord:
 
     def produce(context: ModelContext, folder: Path) -> RunOutput:
         if isinstance(recipe, EnsembleRecipe):
-            return combine_runs(project, recipe, context, folder)
+            return _with_members_exposure(project, combine_runs(project, recipe, context, folder), context, folder)
         training_data = training_data_of(project, recipe, project.images.readable)
         detector, predictions, out_of_fold = fit_detector(recipe, training_data, project.concepts, context)
         detector.save(folder / DETECTOR_FOLDER)
         context.details["keeps_image_features"] = detector.keeps_image_features
         context.details["data"] = _data_digest(training_data, context)
         context.details["weights"] = [part.backbone.digest for part in detector.extractors if part.backbone]
-        images = predictions.features.images
+        images, groups = predictions.features.images, project.groups()
+        trained = np.intersect1d(training_data.training.images, images)
+        # An unlabelled slice of a training patient is scored by a fit that has seen that patient.
+        related = np.flatnonzero(same_patients(trained, groups) & project.images.in_split(Split.TRAIN))
         return RunOutput(
             detector.recipe.model_dump(),
             images,
             training_data.concepts[detector.columns],
             predictions.score,
             out_of_fold,
-            int(np.isin(training_data.training.images, images).sum()),
+            len(trained),
             detector.frequencies,
-            learnt=None if out_of_fold else training_data.training.images,
+            learnt=np.setdiff1d(related, trained) if out_of_fold else related,
+            trained=trained,
+            groups=groups[images],
         )
 
     return make_run(project, recipe.name, recipe.seed, progress, produce)
+
+
+def _with_members_exposure(project: Project, output: RunOutput, context: ModelContext, folder: Path) -> RunOutput:
+    """An ensemble has seen whatever any of its members has."""
+    members, groups = [project.runs.load(name) for name in context.details["members"]], project.groups()
+    learnt = [run.scores.regrouped(groups).learnt for run in members]
+    if len(seen := np.concatenate([seen_elsewhere(project.runs.folder / run.record.run) for run in members])):
+        np.save(folder / SEEN_ELSEWHERE, seen)
+    return replace(
+        output,
+        learnt=np.unique(np.concatenate(learnt if output.learnt is None else [*learnt, output.learnt])),
+        trained=np.unique(np.concatenate([trained_images(project, run) for run in members])),
+    )
 
 
 def _data_digest(training_data: TrainingData, context: ModelContext) -> str:

@@ -25,7 +25,7 @@ from ccd.domain.thresholds import Thresholds, carry_over, level_of
 from ccd.models.context import ModelContext
 from ccd.services.features import context_of
 from ccd.storage.project import Project
-from ccd.storage.run_files import FREQUENCIES, LEARNT, open_run, write_record, write_scores
+from ccd.storage.run_files import FREQUENCIES, open_run, write_exposure, write_record, write_scores
 from ccd.storage.runs import IN_USE, RECONSTRUCTIONS
 
 _VERSIONED = ("ccd", "numpy", "keras", "keras-hub", "tensorflow", "jax", "torch", "pillow")
@@ -45,6 +45,9 @@ class RunOutput:
     frequencies: np.ndarray | None = None
     thresholds: Thresholds | None = None
     learnt: np.ndarray | None = None
+    trained: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    """These three are as in `Scores`. Without `groups`, today's are taken."""
 
 
 def make_run(
@@ -58,6 +61,8 @@ def make_run(
         if moved := project.top_up_validation():
             progress.notice(f"Held out {counted(moved, 'image')} for validation.")
         output = produce(context, folder)
+        if output.groups is None:
+            output = replace(output, groups=project.groups()[output.images])
         scores = _write_scores(output, folder, progress)
         if context.picture:
             (folder / RECONSTRUCTIONS).write_bytes(context.picture)
@@ -129,10 +134,9 @@ def _write_scores(output: RunOutput, folder: Path, progress: Progress) -> Scores
             progress.advance(len(images))
 
     scores = write_scores(folder, output.images, output.concepts[order], blocks())
-    if output.learnt is None:
-        return scores
-    np.save(folder / LEARNT, output.learnt)
-    return replace(scores, learnt=output.learnt)
+    learnt, trained = (np.array([], np.int64) if ids is None else ids for ids in (output.learnt, output.trained))
+    write_exposure(folder, learnt, trained, output.groups)
+    return replace(scores, learnt=learnt, trained=trained, groups=output.groups)
 
 
 def _versions() -> dict[str, str]:

@@ -1,7 +1,6 @@
 """Scores for images that were added or changed after a run was made."""
 
 import shutil
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -12,6 +11,15 @@ from ccd.base.text import counted
 from ccd.domain.runs import RunRecord
 from ccd.models.context import ModelContext
 from ccd.models.detector import load_detector
+from ccd.services.training.columns import ConceptColumns
+from ccd.services.training.exposure import (
+    SEEN_ELSEWHERE,
+    recognise,
+    same_patients,
+    seen_elsewhere,
+    seen_pictures,
+    trained_images,
+)
 from ccd.services.training.making_runs import RunOutput, make_run
 from ccd.storage.project import Project
 from ccd.storage.runs import DETECTOR_FOLDER
@@ -27,9 +35,10 @@ def score_new_images(project: Project, progress: Progress) -> RunRecord | None:
     run = project.runs.load()
     record, folder = run.record, project.runs.folder / run.record.run / DETECTOR_FOLDER
     is_new = ~run.scores.covers(np.arange(len(project.images)))
-    is_new[
-        [at for at, when in project.changed_images().items() if when > datetime.fromisoformat(record.finished_at)]
-    ] = True
+    finished, trained = datetime.fromisoformat(record.finished_at), trained_images(project, run)
+    changed = np.array([at for at, when in project.changed_images().items() if when > finished], np.int64)
+    # A training image whose header was edited keeps its out-of-fold scores. New ones would be in-sample.
+    is_new[np.setdiff1d(changed, trained)] = True
     if not (is_new := is_new & project.images.readable).any():
         return None
     detector = load_detector(folder, progress) if folder.is_dir() else None
@@ -41,21 +50,37 @@ def score_new_images(project: Project, progress: Progress) -> RunRecord | None:
 
     def produce(context: ModelContext, staging: Path) -> RunOutput:
         context.digests = [digest if new else None for digest, new in zip(context.digests, is_new, strict=True)]
-        predictions, order = detector.read(context), np.argsort(project.add_concepts(detector.concepts))
+        predictions = detector.read(context)
+        columns = ConceptColumns.of_run(project, detector.concepts, run.scores.concepts)
         shutil.copytree(folder, staging / DETECTOR_FOLDER)
+        if len(inherited := seen_elsewhere(folder.parent)):
+            np.save(staging / SEEN_ELSEWHERE, inherited)
         context.details = record.details | {"continues": record.run}
         fresh = predictions.features.images
 
         def score(images: np.ndarray) -> np.ndarray:
-            values, new = np.empty((len(images), len(order)), np.float32), np.isin(images, fresh)
+            values, new = np.empty((len(images), len(columns.concepts)), np.float32), np.isin(images, fresh)
             values[~new] = run.scores.rows(images[~new])
             if new.any():
-                values[new] = predictions.score(images[new])[:, order]
+                values[new] = columns(predictions.score(images[new]))
             return values
 
-        images, facts = np.union1d(run.scores.images, fresh), (record.out_of_fold, record.training_images)
-        output = RunOutput(record.recipe, images, run.scores.concepts, score, *facts, run.frequencies, run.thresholds)
-        return replace(output, learnt=run.scores.learnt)
+        images, added = np.union1d(run.scores.images, fresh), np.setdiff1d(fresh, run.scores.images)
+        groups = project.groups()
+        copies = recognise(project, added, seen_pictures(project, run))
+        related = added[same_patients(np.union1d(trained, copies), groups)[added]]
+        return RunOutput(
+            record.recipe,
+            images,
+            run.scores.concepts,
+            score,
+            record.out_of_fold,
+            record.training_images,
+            run.frequencies,
+            run.thresholds,
+            learnt=np.union1d(run.scores.regrouped(groups).learnt, related),
+            trained=trained,
+        )
 
     made = make_run(project, record.detector, 0, progress, produce)
     for name, thresholds in project.runs.threshold_sets(record.run).items():

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -12,19 +13,25 @@ from pydantic import BaseModel, Field
 from ccd.base.errors import DAMAGED_ZIP, UserError
 from ccd.base.files import staged_file
 from ccd.base.progress import Progress
+from ccd.base.text import counted
+from ccd.base.versions import upgrade
 from ccd.domain.concepts import Concept
 from ccd.domain.runs import RunRecord
+from ccd.domain.splits import Split
 from ccd.domain.thresholds import FOLLOW, LEVELS, Rule, Thresholds
 from ccd.formats.matrices import read_scores
+from ccd.imaging.fingerprint import FINGERPRINT_BYTES
 from ccd.models.context import ModelContext
 from ccd.models.detector import MANIFEST, Detector, Ensemble, load_detector
 from ccd.models.recipe import FinetuneSettings, ImportedSettings, parse_recipe
 from ccd.models.weights import CONFIG, PREPROCESSOR, TENSORS
+from ccd.services.importing.checking import check_files
+from ccd.services.training.columns import ConceptColumns
+from ccd.services.training.exposure import SEEN_ELSEWHERE, recognise, same_patients, seen_pictures
 from ccd.services.training.making_runs import RunOutput, make_run
 from ccd.storage.project import Project
 from ccd.storage.runs import DETECTOR_FOLDER
 
-RUN_FILE_FORMAT = 1
 MOST_UNPACKED_BYTES = 50_000_000_000
 _HEADER = "run.json"
 _BUNDLED = "bundled"
@@ -34,8 +41,16 @@ _ENTRY = re.compile(
 )
 
 
+def _to_format_2(header: dict[str, Any]) -> dict[str, Any]:
+    return header | {"lists_seen_pictures": False}
+
+
+_STEPS = [_to_format_2]
+
+
 class _Header(BaseModel):
-    format: int
+    format: int = len(_STEPS) + 1
+    lists_seen_pictures: bool = True
     overall: int = Field(ge=1, le=LEVELS)
     rules: dict[str, Rule]
 
@@ -48,9 +63,17 @@ def import_scores(project: Project, path: Path, progress: Progress) -> RunRecord
 
     def produce(context: ModelContext, folder: Path) -> RunOutput:
         context.device = "none (imported)"
-        concepts = project.add_concepts([Concept(code) for code in matrix.concepts])
-        recipe = {"file": path.name, "threshold": "best"}
-        return RunOutput(recipe, np.flatnonzero(rows >= 0), concepts, lambda images: matrix.values[rows[images]], False)
+        columns = ConceptColumns.of(project, [Concept(code) for code in matrix.concepts])
+        training = np.flatnonzero(project.images.in_split(Split.TRAIN) & (rows >= 0))
+        return RunOutput(
+            {"file": path.name, "threshold": "best"},
+            np.flatnonzero(rows >= 0),
+            columns.concepts,
+            lambda images: columns(matrix.values[rows[images]]),
+            out_of_fold=False,
+            learnt=training,
+            trained=training,
+        )
 
     return make_run(project, "imported", 0, progress, produce)
 
@@ -68,14 +91,16 @@ def save_run(
             f"The head of run {run.record.run} keeps a feature vector for each training image, which the file would"
             " carry. Add --allow-image-features, or train with head=logistic."
         )
+    if not project.fingerprints()[project.images.readable].any(axis=1).all():  # as in a project of format 1
+        check_files(project, progress)
     progress.begin("Saving the run")
     detector = load_detector(folder, progress)
     with staged_file(target) as staging, zipfile.ZipFile(staging, "w", strict_timestamps=False) as archive:
         ruled = [concept for concept in run.scores.concepts.tolist() if concept in run.thresholds.rules]
         rules = {project.concepts[concept].code: run.thresholds.rule(concept) for concept in ruled}
-        archive.writestr(
-            _HEADER, _Header(format=RUN_FILE_FORMAT, overall=run.thresholds.overall, rules=rules).model_dump_json()
-        )
+        archive.writestr(_HEADER, _Header(overall=run.thresholds.overall, rules=rules).model_dump_json())
+        with archive.open(SEEN_ELSEWHERE, "w") as file:
+            np.save(file, seen_pictures(project, run))
         for name, content in _entries(detector, folder, ""):
             archive.write(content, name) if isinstance(content, Path) else archive.writestr(name, json.dumps(content))
 
@@ -114,11 +139,11 @@ def apply_run(project: Project, path: Path, progress: Progress) -> RunRecord:
     """Scores the project's images with a saved run, at its thresholds. No code is run from the file, nor fetched."""
     try:
         with zipfile.ZipFile(path) as archive:
-            if json.loads(archive.read(_HEADER))["format"] > RUN_FILE_FORMAT:
-                raise UserError(f"{path} was saved by a newer CCD. Update CCD to use it.")
-            header = _Header.model_validate_json(archive.read(_HEADER))
+            stored = json.loads(archive.read(_HEADER))
+            header = _Header.model_validate(upgrade(path, stored, stored["format"], _STEPS))
             recipe = parse_recipe(json.loads(archive.read(MANIFEST))["recipe"])
-            entries = [entry for entry in archive.infolist() if entry.filename != _HEADER]
+            entries = [entry for entry in archive.infolist() if entry.filename not in (_HEADER, SEEN_ELSEWHERE)]
+            seen = _read_seen(archive) if header.lists_seen_pictures else None
             _check_entries(path, archive, entries)
     except (*DAMAGED_ZIP, LookupError, ValueError, TypeError) as error:
         raise UserError(f"{path} is not a saved CCD run, or is damaged. Save the run again.") from error
@@ -133,15 +158,45 @@ def apply_run(project: Project, path: Path, progress: Progress) -> RunRecord:
         detector = load_detector(folder / DETECTOR_FOLDER, progress)
         predictions = detector.read(context)
         context.details |= {"applied_from": path.name, "keeps_image_features": detector.keeps_image_features}
-        frequencies = detector.frequencies if isinstance(detector, Detector) else None
-        concepts = project.add_concepts(detector.concepts)
-        codes = (concept.code for concept in detector.concepts)
-        rules = {at: header.rules.get(code, FOLLOW) for code, at in zip(codes, concepts.tolist(), strict=True)}
-        thresholds = Thresholds(header.overall).with_rules(rules)
-        images = predictions.features.images
-        return RunOutput(recipe.model_dump(), images, concepts, predictions.score, False, 0, frequencies, thresholds)
+        columns = ConceptColumns.of(project, detector.concepts, {code for code, r in header.rules.items() if r.off})
+        frequencies = columns(detector.frequencies[None])[0] if isinstance(detector, Detector) else None
+        images, trained = predictions.features.images, np.array([], np.int64)
+        if seen is not None:
+            np.save(folder / SEEN_ELSEWHERE, seen)
+            trained = recognise(project, images, seen)
+        learnt = images[same_patients(trained, project.groups())[images]]
+        if len(learnt):
+            count = counted(len(learnt), "image")
+            progress.notice(f"The run was trained on {count} of this project, or their patients. They do not judge it.")
+        return RunOutput(
+            recipe.model_dump(),
+            images,
+            columns.concepts,
+            lambda block: columns(predictions.score(block)),
+            out_of_fold=seen is not None,
+            frequencies=frequencies,
+            thresholds=_thresholds_of(header, project, detector.concepts, columns),
+            learnt=learnt,
+            trained=trained,
+        )
 
     return make_run(project, recipe.name, recipe.seed, progress, produce)
+
+
+def _thresholds_of(header: _Header, project: Project, given: list[Concept], columns: ConceptColumns) -> Thresholds:
+    """Where concepts have been merged here, the kept one's own rule wins."""
+    is_own = project.add_concepts(given) == columns.targets
+    rules = {
+        int(columns.targets[at]): header.rules.get(given[at].code, FOLLOW)
+        for at in np.argsort(is_own, kind="stable")
+        if columns.targets[at] >= 0
+    }
+    return Thresholds(header.overall).with_rules(rules)
+
+
+def _read_seen(archive: zipfile.ZipFile) -> np.ndarray:
+    with archive.open(SEEN_ELSEWHERE) as file:
+        return np.load(file, allow_pickle=False).astype(np.uint8).reshape(-1, FINGERPRINT_BYTES)
 
 
 def _check_entries(path: Path, archive: zipfile.ZipFile, entries: list[zipfile.ZipInfo]) -> None:
