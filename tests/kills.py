@@ -25,6 +25,7 @@ from ccd.services.exporting import exports
 from ccd.services.importing.create import create_project
 from ccd.services.importing.survey import LabelChoice
 from ccd.services.importing.updating import import_labels
+from ccd.services.requests.exporting import Export
 from ccd.services.training.fitting import train
 from ccd.storage.backups import back_up
 from ccd.storage.project import Project
@@ -48,7 +49,7 @@ def work_until_killed(scratch, kind, seed):
             elif kind == "train":
                 print("trained", train(project, recipe, Progress()).run, flush=True)
             elif kind == "export":
-                exports.export(project, scratch / "out.zip", DEFAULT_EDITION.name, Progress(), Split.TEST)
+                exports.export(Export(scratch / "out.zip", DEFAULT_EDITION.name, Split.TEST), project, Progress())
 
 
 def kill_repeatedly(source, scratch, kills):

@@ -8,7 +8,8 @@ from ccd.base.text import counted
 from ccd.domain.runs import Run
 from ccd.domain.splits import Split
 from ccd.formats.editions import EDITIONS
-from ccd.services.exporting.exports import PLAIN_CSV, predicts_cuis, usual_format, usual_split
+from ccd.services.exporting.choices import PLAIN_CSV, predicts_cuis, usual_format, usual_split
+from ccd.services.requests.exporting import ALL
 from ccd.storage.project import Project
 from ccd_gui.widgets.basic import button, label, row
 
@@ -27,8 +28,8 @@ class ExportDialog(QDialog):
         self.split = QComboBox()
         for split in (*Split, None):
             if count := int(project.images.in_split(split).sum()):
-                self.split.addItem(f"{(split or 'all').capitalize()} ({counted(count, 'image')})", str(split or ""))
-        self.split.setCurrentIndex(self.split.findData(str(usual_split(project) or "")))
+                self.split.addItem(f"{(split or 'all').capitalize()} ({counted(count, 'image')})", str(split or ALL))
+        self.split.setCurrentIndex(self.split.findData(str(usual_split(project) or ALL)))
         self.id_file = QLineEdit(placeholderText="Optional: the organisers' list, for the order of rows")
         self.export_button = button("Export…", self.accept, "primary")
         self.export_button.setDefault(True)

@@ -7,8 +7,7 @@ from typing import Any
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from ccd.base.text import counted
-from ccd.domain.splits import Split
-from ccd.services.requests.exporting import Export, Exported
+from ccd.services.requests.exporting import Export, Exported, parse_split_choice
 from ccd_gui.dialogs.files import choose_target
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import ask
@@ -28,12 +27,17 @@ class Exporting:
 
         def export() -> None:
             split, ids = dialog.split.currentData(), dialog.id_file.text().strip()
-            choices = {"split": Split(split) if split else None, "ids": Path(ids) if ids else None}
+            choices = {"split": parse_split_choice(split), "ids": Path(ids) if ids else None}
             self._export(dialog.file_name, dialog.format.currentData(), run=run.record.run, **choices)
 
         dialog.accepted.connect(export)
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
+
+    def table(self, format_name: str) -> None:
+        """Scores, labels or cases, of all images."""
+        run = self._session.run
+        self._export(f"{format_name}.csv", format_name, run=run.record.run if run else None)
 
     def reviewed_labels(self, suffix: str) -> None:
         self._export(f"reviewed.{suffix}", f"reviewed-{suffix}")

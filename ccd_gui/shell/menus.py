@@ -73,6 +73,11 @@ def _add_file_menu(window: "MainWindow") -> None:
             in_project("&Merge another reader's decisions…", partial(updating.merge_decisions, window, session)),
             None,
             Command("&Export submission…", exporting.submission, ["Ctrl+E"], lambda: session.run is not None),
+            Command(
+                "Export scores…", partial(exporting.table, "scores"), (), lambda: session.is_open and bool(session.run)
+            ),
+            in_project("Export la&bels…", partial(exporting.table, "labels")),
+            in_project("Export cases…", partial(exporting.table, "cases")),
             reviewed("Export reviewed labels as &CSV…", partial(exporting.reviewed_labels, "csv")),
             reviewed("Export reviewed labels as &JSON Lines…", partial(exporting.reviewed_labels, "jsonl")),
             reviewed("Export decisions for &another reader…", exporting.decisions),

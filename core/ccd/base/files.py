@@ -21,13 +21,18 @@ def _flush_to_disk(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-@contextmanager
-def staged_file(target: Path) -> Iterator[Path]:
-    """A path to write to, which replaces `target` if the block ends well."""
+def check_target(target: Path) -> None:
+    """Refuses a path that cannot become a file, so that long work need not be done first."""
     if target.is_dir():
         raise UserError(f"{target} is a folder. Give the name of a file.")
     if not target.parent.is_dir():
         raise UserError(f"The folder {target.parent} does not exist. Create it or choose another.")
+
+
+@contextmanager
+def staged_file(target: Path) -> Iterator[Path]:
+    """A path to write to, which replaces `target` if the block ends well."""
+    check_target(target)
     staging = _staging_path(target)
     try:
         yield staging

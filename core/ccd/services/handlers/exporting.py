@@ -1,19 +1,22 @@
 """Writing a project's scores, labels and features to files."""
 
 from ccd.base.progress import Progress
-from ccd.formats.challenge import read_ids
 from ccd.services.exporting import exports
 from ccd.services.handlers.dispatch import handler
-from ccd.services.requests.exporting import Export, Exported, ExportFeatures
+from ccd.services.requests.exporting import Export, Exported, ExportFeatures, Predict, Predicted
 from ccd.storage.project import Project
 
 
 @handler
 def export(request: Export, project: Project, progress: Progress) -> Exported:
-    ids = read_ids(request.ids) if request.ids else None
-    return exports.export(
-        project, request.target, request.format, progress, request.split, request.run, ids, request.identify
-    )
+    return exports.export(request, project, progress)
+
+
+@handler
+def predict(request: Predict, progress: Progress) -> Predicted:
+    from ccd.services.exporting import predicting  # the models are slow to import
+
+    return predicting.predict(request, progress)
 
 
 @handler

@@ -1,11 +1,19 @@
-"""Requests that write a project's scores, labels and features to files."""
+"""Requests that write scores, labels and features to files."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Final, Literal
 
 from ccd.analysis.exploring.spaces import Source
-from ccd.domain.splits import Split
-from ccd.services.requests.base import ProjectRequest
+from ccd.domain.splits import Split, parse_split
+from ccd.services.requests.base import ProjectRequest, Request
+
+ALL: Final = "all"
+SplitChoice = Split | Literal["all"] | None
+
+
+def parse_split_choice(text: str | None) -> SplitChoice:
+    return None if text is None else ALL if text == ALL else parse_split(text)
 
 
 @dataclass(frozen=True)
@@ -19,11 +27,11 @@ class Exported:
 
 @dataclass(frozen=True)
 class Export(ProjectRequest[Exported]):
-    """With no `split`, all images. `ids` is a file that picks the images, and their order and spelling."""
+    """A `format` or `split` of None is the usual one. `ids` is a file of the images' ids, in their order."""
 
     target: Path
-    format: str
-    split: Split | None = None
+    format: str | None = None
+    split: SplitChoice = None
     run: str | None = None
     ids: Path | None = None
     identify: bool = False
@@ -35,4 +43,30 @@ class ExportFeatures(ProjectRequest[tuple[int, int]]):
 
     target: Path
     source: Source
+    identify: bool = False
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    id: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Predicted:
+    path: str
+    format: str
+    images: int
+    unreadable: list[Unreadable]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Predict(Request[Predicted]):
+    """Applies a saved run to a folder, at the run's own thresholds."""
+
+    run_file: Path
+    source: Path
+    target: Path
+    format: str = "csv"
     identify: bool = False
