@@ -13,6 +13,7 @@ import numpy as np
 from ccd.base.blocks import in_blocks
 from ccd.base.errors import DAMAGED_ZIP, UserError
 from ccd.base.progress import Progress
+from ccd.base.versions import check_format
 from ccd.domain.concepts import Concept, concept_key
 from ccd.domain.metrics import ranking_quality
 from ccd.models.context import ModelContext
@@ -155,6 +156,7 @@ def fit_detector(
     """
     extractors = fit_extractors(recipe, training_data, context)
     context.logger.details["arithmetic"] = [extractor.arithmetic for extractor in extractors]
+    context.logger.details["shares_features"] = recipe.reads_pixels and not recipe.trains_extractors
     features = extract(recipe, extractors, context)
     data = training_data.only(features.images)
     with HEADS.blaming_plugin(recipe.head):
@@ -223,8 +225,7 @@ def load_detector(folder: Path, progress: Progress) -> Detector | Ensemble:
     """A backbone's files are taken from the folder if they are there, and are otherwise found by their name."""
     try:
         manifest = dict(json.loads((folder / MANIFEST).read_bytes()))
-        if manifest.setdefault("format", 1) > FORMAT:
-            raise UserError("This run was made by a newer CCD. Update CCD to use it.")
+        check_format("This run", manifest.setdefault("format", 1), FORMAT)
         recipe = parse_recipe(manifest["recipe"])
         concepts = [Concept(str(code), str(name)) for code, name in manifest["concepts"]]
         if isinstance(recipe, EnsembleRecipe):

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ccd.base.errors import UserError
-from ccd.domain.labels import Truth
+from ccd.domain.labels import Truth, on_rows
 from ccd.domain.scores import Scores
 from ccd.domain.threshold_evaluator import GRID, f1_curve
 from ccd.domain.thresholds import LEVELS
@@ -28,8 +28,11 @@ class Dataset:
 
     @property
     def frequencies(self) -> np.ndarray:
-        """Each concept's share of the images on which it is not unsure. Never 0 or 1, so that log-odds exist."""
-        return (self.truth.present.sum(axis=0) + 0.5) / (len(self) - self.truth.unsure.sum(axis=0) + 1)
+        """Each concept's share of the images on which it is known. Never 0 or 1, so that log-odds exist."""
+        truth = self.truth
+        partial = on_rows(truth.present + truth.absent, ~truth.complete).sum(axis=0)
+        known = truth.complete.sum() - on_rows(truth.unsure, truth.complete).sum(axis=0) + partial
+        return (truth.present.sum(axis=0) + 0.5) / (known + 1)
 
     def subset(self, rows: np.ndarray) -> Self:
         return type(self)(self.images[rows], self.truth.of(rows), self.groups[rows])

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from ccd.base.blocks import in_blocks
+from ccd.models.heads.known_rows import KnownRows
 from ccd.models.training_data import Dataset
 
 # The curve is straight between these estimates. The neutral log-odds leave an estimate about as it is, and the fit is
@@ -60,9 +61,14 @@ class Calibration:
     @classmethod
     def fit_and_apply(cls, estimates: np.ndarray, dataset: Dataset) -> Self:
         """Turns the examples' out-of-fold estimates into probabilities, in place."""
-        complete = np.random.default_rng(0).permutation(np.flatnonzero(dataset.truth.complete))
-        blocks = ((estimates[rows], *dataset.truth.dense(rows)) for rows in in_blocks(complete))
-        calibration = cls.fit(blocks, dataset.frequencies)
+        truth, with_partial = dataset.truth, KnownRows(dataset.truth).rests_on_partial
+        labelled = np.random.default_rng(0).permutation(np.flatnonzero(truth.complete | with_partial.any()))
+
+        def block(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            present, known = truth.dense(rows)
+            return estimates[rows], present, known & (truth.complete[rows, None] | with_partial)
+
+        calibration = cls.fit(map(block, in_blocks(labelled)), dataset.frequencies)
         step = max(1, _CELLS_IN_CACHE // estimates.shape[1])
         for start in range(0, len(dataset), step):
             estimates[start : start + step] = calibration(estimates[start : start + step])

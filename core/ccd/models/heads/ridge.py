@@ -13,7 +13,9 @@ from pydantic import Field
 from ccd.base.blocks import Multiply, in_blocks
 from ccd.models.features import Features
 from ccd.models.heads.calibration import Calibration
-from ccd.models.heads.linear_ridge import LinearRidge, factor, inverse_of_lower, whole_group_batches
+from ccd.models.heads.known_rows import KnownRows
+from ccd.models.heads.linear_ridge import LinearRidge
+from ccd.models.heads.ridge_system import factor, inverse_of_lower
 from ccd.models.heads.scaling import Standardiser
 from ccd.models.protocols import Head, HeadFit
 from ccd.models.registry import register
@@ -86,19 +88,19 @@ def fit_ridge(
     settings: RidgeSettings, features: Features, training: Dataset, runtime: Runtime
 ) -> tuple[RidgeHead, np.ndarray]:
     """Returns the head, and scores of shape (training images, concepts), each from a fit without the image's group."""
-    complete = np.flatnonzero(training.truth.complete)
-    count = min(settings.landmarks or _LANDMARKS, len(complete))
+    # Rows that are not fully labelled may be of another kind, and need landmarks too if a concept rests on them.
+    labelled = np.flatnonzero(training.truth.complete | KnownRows(training.truth).rests_on_partial.any())
+    count = min(settings.landmarks or _LANDMARKS, len(labelled))
     multiply = runtime.multiplier(len(training) * count * (sum(features.widths) + 3 * count))
     if multiply is np.matmul and not settings.landmarks:
         count = min(count, max(_FEWEST_LANDMARKS, _MOST_CELLS_ON_A_CPU // len(training)))
-    chosen = np.sort(np.random.default_rng(runtime.seed).permutation(complete)[:count])
+    chosen = np.sort(np.random.default_rng(runtime.seed).permutation(labelled)[:count])
     runtime.logger.details["landmarks"] = count
-    batches = whole_group_batches(training.groups)
     runtime.progress.begin("Fitting the head", 3 * len(training))
 
     mapped = runtime.scratch(len(training), len(chosen))
     kernel_map, mapped[chosen] = KernelMap.fit(
-        features, training.images[complete], training.images[chosen], settings.sharpness, multiply
+        features, training.images[labelled], training.images[chosen], settings.sharpness, multiply
     )
     runtime.progress.advance(len(chosen))
     for rows in in_blocks(np.setdiff1d(np.arange(len(training)), chosen)):
@@ -106,14 +108,12 @@ def fit_ridge(
         runtime.progress.advance(len(rows))
 
     problem = LinearRidge(mapped, training, multiply, runtime.progress)
-    penalty = settings.ridge or problem.best_penalty(batches)
+    problem.disregard_unsure()
+    penalty = settings.ridge or problem.best_penalty()
     runtime.logger.details["ridge"] = penalty
     problem.solve(penalty)
-    problem.disregard_unsure()
     estimates = runtime.scratch(len(training), training.truth.present.shape[1])
-    for rows in batches:
-        estimates[rows] = problem.left_out(rows)
-        runtime.progress.advance(len(rows))
+    problem.left_out(np.arange(len(training)), out=estimates)
 
     calibration = Calibration.fit_and_apply(estimates, training)
     coefficients = kernel_map.unmix @ problem.weights_with_single_decisions()
