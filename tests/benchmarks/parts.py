@@ -19,12 +19,15 @@ from scipy.special import expit
 from ccd.base.progress import Progress
 from ccd.domain.scores import Scores
 from ccd.domain.threshold_evaluator import f1_curve
+from ccd.imaging.loading import file_digest
 from ccd.models.catalogue import make_recipe
-from ccd.models.context import Features, ModelContext
-from ccd.models.costs import head_epochs
-from ccd.models.device import start_keras
+from ccd.models.context import ModelContext
+from ccd.models.detector import fit_extractors
+from ccd.models.features import Features
 from ccd.models.heads.dense import fit_dense
-from ccd.models.recipe import DINOV2
+from ccd.models.quantisation import agreement
+from ccd.models.run_logger import RunLogger
+from ccd.models.runtime import Runtime
 from ccd.models.training_data import Dataset, TrainingData
 from ccd.services.review.live import learn
 from ccd.storage.cache import CachedRows
@@ -33,7 +36,7 @@ from tests.support import SHARED
 
 
 def cedd():
-    from ccd.models.extractors.cedd import quantised_cedd
+    from ccd.models.cedd import quantised_cedd
 
     paths = sorted((SHARED / "vqamed" / "valid").iterdir())[:200]
     images = [np.array(Image.open(path).convert("RGB").resize((256, 256))) for path in paths]
@@ -47,23 +50,20 @@ def cedd():
 
 
 def encoder():
-    """DINOv2-small's multiplications a second, beside those of one large product in the same precision."""
-    from ccd.models.networks.backbones import frozen_encoder, keras
-    from ccd.models.weights import find_weights
-
-    def rate(work, operations):
-        work()
-        started = time.perf_counter()
-        for _ in range(10):
-            work()
-        return 10 * operations / (time.perf_counter() - started) / 1e9
-
-    model, tokens, width = frozen_encoder(find_weights(DINOV2, Progress()), None, True)[0], 122, 384
-    batch = np.zeros((16, 154, 154, 3), np.uint8)
-    ours = rate(lambda: model.predict_on_batch(batch), 16 * 12 * (24 * width**2 * tokens + 4 * tokens**2 * width))
-    square = keras.random.normal((2048, 2048), dtype=start_keras().half or "float32")
-    peak = rate(lambda: keras.ops.matmul(square, square), 2 * 2048**3)
-    print(f"encoder {ours:.0f} GFLOP/s, one product {peak:.0f} GFLOP/s: {ours / peak:.0%}")
+    """DINOv2-small in each arithmetic: its speed on real images, and how near it is to float32."""
+    for source in (SHARED / "vqamed" / "valid", SHARED / "fracatlas" / "images" / "valid"):
+        names = sorted(path.name for path in source.iterdir())[:500]
+        digests, exact = [file_digest(source / name) for name in names], None
+        for precision in ("float32", "half", "int8"):
+            with tempfile.TemporaryDirectory() as scratch:
+                context = ModelContext(source, names, digests, Path(scratch), Progress(), 0)
+                (extractor,) = fit_extractors(make_recipe(changes={"precision": precision}), None, context)
+                vectors = extractor.embed(context).take(np.arange(len(names))).astype(np.float32)
+            exact = vectors if exact is None else exact
+            rate = len(names) / context.logger.details["network_seconds"]
+            cosine, centred = (agreement(vectors, exact, centre) for centre in (0, exact.mean(axis=0)))
+            print(f"{source.relative_to(SHARED)}, {extractor.arithmetic}: {rate:.0f} images/s,", end=" ")
+            print(f"cosine {cosine:.4f}, centred {centred:.4f}", flush=True)
 
 
 def logistic():
@@ -85,11 +85,11 @@ def logistic():
     started = time.perf_counter()
     parts = (Dataset(rows, truth.of(rows).of_concepts(concepts), rows) for rows in (training, validation))
     settings = make_recipe("cedd").head
-    settings = settings.model_copy(update={"epochs": head_epochs(settings, len(training))})
+    settings = settings.model_copy(update={"epochs": settings.planned_epochs(len(training))})
     with tempfile.TemporaryDirectory() as scratch:
-        context = ModelContext(Path(scratch), [], [], Path(scratch), Progress(), 0)
+        runtime = Runtime(RunLogger(Progress()), 0, Path(scratch))
         features = Features([CachedRows(vectors, np.arange(len(vectors)))])
-        head = fit_dense(settings, features, TrainingData(*parts, training, concepts, truth), context)
+        head = fit_dense(settings, features, TrainingData(*parts, training, concepts, truth), runtime)
     ours = report("CCD, with the start of TensorFlow", head.score)
 
     started = time.perf_counter()

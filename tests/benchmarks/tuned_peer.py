@@ -1,11 +1,16 @@
 """The peer: a researcher's tuned script, from a folder laid out like ROCOv2 to a submission.
 
-python tests/benchmarks/tuned_peer.py FOLDER OUT.csv
+python tests/benchmarks/tuned_peer.py FOLDER OUT.csv [SIDE]
+
+SIDE is the size of its images in pixels, 224 unless given. Threads decode the next images while the network runs.
 """
 
 import csv
 import json
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -25,26 +30,28 @@ def read_labels(path):
         return {row[0]: set(filter(None, row[1].split(";"))) for row in list(csv.reader(file))[1:]}
 
 
-def pixels(path):
+def pixels(path, side):
     with Image.open(path) as image:
-        return np.asarray(image.convert("RGB").resize((224, 224), Image.Resampling.BICUBIC))
+        return np.asarray(image.convert("RGB").resize((side, side), Image.Resampling.BICUBIC))
 
 
 @torch.inference_mode()
-def embed(model, paths):
+def embed(model, paths, side):
     outputs = []
-    for start in range(0, len(paths), 16):
-        batch = (np.stack([pixels(path) for path in paths[start : start + 16]]) / np.float32(255) - MEAN) / DEVIATION
-        inputs = torch.from_numpy(batch).permute(0, 3, 1, 2).to(model.device, torch.bfloat16)
-        outputs.append(model(pixel_values=inputs).pooler_output.float().cpu().numpy())
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        decoded = pool.map(pixels, paths, repeat(side))
+        while batch := list(islice(decoded, 16)):
+            values = (np.stack(batch) / np.float32(255) - MEAN) / DEVIATION
+            inputs = torch.from_numpy(values).permute(0, 3, 1, 2).to(model.device, torch.bfloat16)
+            outputs.append(model(pixel_values=inputs).pooler_output.float().cpu().numpy())
     return np.concatenate(outputs)
 
 
-def main(folder, out):
+def main(folder, out, side=224):
     model = AutoModel.from_pretrained("facebook/dinov2-small", dtype=torch.bfloat16).eval()
     model.to("cuda" if torch.cuda.is_available() else "cpu")
     paths = {split: natsorted((folder / split).iterdir()) for split in ("train", "valid", "test")}
-    features = {split: embed(model, files) for split, files in paths.items()}
+    features = {split: embed(model, files, side) for split, files in paths.items()}
     labels = read_labels(folder / "train_concepts.csv") | read_labels(folder / "valid_concepts.csv")
 
     binariser = MultiLabelBinarizer()
@@ -67,4 +74,4 @@ def main(folder, out):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), *map(int, sys.argv[3:]))
