@@ -6,28 +6,30 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QDialog, QWidget
 
-from ccd.analysis.agreement import HEADINGS, agreements
+from ccd.analysis.agreement import agreements
 from ccd.base.text import counted
 from ccd.domain.labels import State
+from ccd.domain.marks import Mark
 from ccd.domain.opinions import WHOLE_IMAGE
+from ccd.presentation.review import AGREEMENT_HEADINGS, agreement_cells
 from ccd.storage.project import Project
 from ccd_gui.dialogs.reports import show_widget
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import button, column, label, row
 from ccd_gui.widgets.table import Column, Table
 
-_HOW = {"single": "", "bulk": "on a page of tiles", "unseen": "accepted unseen"}
+_HOW = {"single": "", "bulk": "in bulk", "unseen": "accepted unseen"}
 
 
 def show_history(parent: QWidget, session: Session, image: int) -> None:
     rows = []
     session.project.reload_concepts()  # another window may have added one
-    for time, reader, concept, state, kind, blind, run, saw, undone in session.project.decisions.history(image):
+    for time, reader, concept, state, kind, blind, run, saw, undone, marks in session.project.decisions.history(image):
         if reader == session.reader.name or not session.reader.is_blind:
             whole = "the image", "confirmed" if state == State.PRESENT else "reopened"
             what = whole if concept == WHOLE_IMAGE else (session.project.concepts[concept].title, state)
             seen = "blind" * blind, f"saw run {run}" if run else "", "saw others" * saw
-            how = ", ".join(filter(None, ["undone" * undone, _HOW[kind], *seen]))
+            how = ", ".join(filter(None, [*map(Mark.describe, marks), "undone" * undone, _HOW[kind], *seen]))
             rows.append([f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M}", reader, *what, how])
     samples = {
         "When": "0000-00-00 00:00",
@@ -53,7 +55,7 @@ class AgreementDialog(QDialog):
         self._session = session
         self.rows: list[list[str]] = []
         self._concepts: list[int] = []
-        self.table = Table("Agreement", [self._column(at, heading) for at, heading in enumerate(HEADINGS)])
+        self.table = Table("Agreement", [self._column(at, heading) for at, heading in enumerate(AGREEMENT_HEADINGS)])
         self.table.empty_text = "Working…"
         count = len(session.project.decisions.disputed())
         self.settle_button = button(f"Settle {counted(count, 'image')} in Review", self._settle, "primary")
@@ -88,4 +90,4 @@ class AgreementDialog(QDialog):
 
 
 def _read(project: Project) -> list[tuple[int, list[str]]]:
-    return [(each.concept, each.cells(project)) for each in agreements(project)]
+    return [(each.concept, agreement_cells(each, project.concepts)) for each in agreements(project)]

@@ -10,7 +10,7 @@ from ccd_gui.dialogs.concepts import ConceptsDialog
 from ccd_gui.dialogs.keys import KeysDialog
 from ccd_gui.dialogs.readers import AgreementDialog
 from ccd_gui.dialogs.reports import show_text
-from ccd_gui.shell import updating
+from ccd_gui.shell import readers, updating
 from ccd_gui.shell.exporting import Exporting
 from ccd_gui.shell.opening import recent_projects
 from ccd_gui.state.training import weights_folder
@@ -70,7 +70,8 @@ def _add_file_menu(window: "MainWindow") -> None:
             in_project("Look for new ima&ges", partial(updating.rescan, session), ["Ctrl+Shift+R"]),
             in_project("Relin&k images…", partial(updating.relink, window, session)),
             in_project("Import &labels…", partial(updating.import_labels, window, session)),
-            in_project("&Merge another reader's decisions…", partial(updating.merge_decisions, window, session)),
+            in_project("Import mar&ks…", partial(readers.import_marks, window, session)),
+            in_project("&Merge another reader's decisions…", partial(readers.merge_decisions, window, session)),
             None,
             Command("&Export submission…", exporting.submission, ["Ctrl+E"], lambda: session.run is not None),
             Command(
@@ -109,7 +110,7 @@ def _add_edit_menu(window: "MainWindow") -> None:
             ),
             None,
             in_project("&Concepts…", lambda: _open(ConceptsDialog(window, session)), ["Ctrl+K"]),
-            in_project("Load concepts from U&MLS…", partial(updating.load_umls, window, session)),
+            in_project("Load concepts from U&MLS…", partial(readers.load_umls, window, session)),
             None,
             Command("Reader's &name…", window.status.ask_reader_name),
             in_project(

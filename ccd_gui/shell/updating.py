@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from ccd.domain.image_ids import ImageIndex
 from ccd_gui.dialogs.files import choose_file
@@ -42,20 +42,3 @@ def import_labels(window: QWidget, session: Session) -> None:
     dialog = LabelFileDialog(window, path, find_images, AS_FOUND, "Import")
     dialog.accepted.connect(start)
     dialog.open()
-
-
-def merge_decisions(window: QWidget, session: Session) -> None:
-    from ccd.services.requests.review import MergeDecisions  # not needed to start the window
-
-    if file := choose_file(window, "Merge another reader's decisions", "Decisions (*.json)"):
-        session.change_project("Merging decisions", MergeDecisions(file), lambda done: done.as_text())
-
-
-def load_umls(window: QWidget, session: Session) -> None:
-    from ccd.services.requests.review import LoadUmls  # not needed to start the window
-
-    if file := choose_file(window, "Choose MRCONSO.RRF", "UMLS names (*.RRF *.rrf)"):
-        question = "Your CUIs get their names and synonyms.\nAlso add these CUIs or terms (; between, or * for all):"
-        wanted, is_given = QInputDialog.getText(window, "Load from UMLS", question)
-        if is_given:
-            session.change_project("Loading from UMLS", LoadUmls(file, wanted.split(";")), str)

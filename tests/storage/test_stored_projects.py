@@ -33,7 +33,9 @@ def test_format_1(ccd, tmp_path):
         assert present == [[], [0], [0, 1], [0], [1], [1], [0], [0, 1], [1], [0]]
         assert (truth.unsure.nonzero()[0].tolist(), project.decisions.disputed()) == ([1, 3], [3])
         assert project.decisions.annotations(1).decided == {0: State.PRESENT, 1: State.UNSURE}
-        assert [row[1:] for row in project.decisions.history(2)] == [("first", 0, "absent", "single", 0, None, 0, 1)]
+        assert [row[1:] for row in project.decisions.history(2)] == [
+            ("first", 0, "absent", "single", 0, None, 0, 1, ())
+        ]
         assert project.decisions.history(4)[0][4] == "bulk"
         assert project.unmatched_rows() == [("labels.csv", 10, "gone")]
         assert project.settings.get("position") == {"image": 3, "query": {"split": "train"}}

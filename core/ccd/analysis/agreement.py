@@ -11,7 +11,6 @@ from ccd.domain.labels import State
 from ccd.domain.opinions import WHOLE_IMAGE, DecisionEvent, opinion_on, opinions_by_reader
 from ccd.storage.project import Project
 
-HEADINGS = ["Concept", "Readers", "Images", "Both", "First only", "Second only", "Kappa"]
 _CLEAR = (State.PRESENT, State.ABSENT)
 
 
@@ -36,11 +35,6 @@ class Agreement:
         first, second = self.both + self.only_first, self.both + self.only_second
         by_chance = first * (self.images - second) + second * (self.images - first)
         return 1 - self.images * (self.only_first + self.only_second) / by_chance if by_chance else math.nan
-
-    def cells(self, project: Project) -> list[str]:
-        counts = (f"{count:,}" for count in (self.images, self.both, self.only_first, self.only_second))
-        kappa = "" if math.isnan(self.kappa) else f"{self.kappa:.2f}"
-        return [project.concepts[self.concept].title, " and ".join(self.readers), *counts, kappa]
 
 
 def agreements(project: Project) -> list[Agreement]:

@@ -7,14 +7,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ccd.analysis.agreement import HEADINGS, agreements
+from ccd.analysis.agreement import agreements
 from ccd.base.text import counted
 from ccd.cli.console import console_progress
 from ccd.cli.options import AsJson, ProjectFolder, report
 from ccd.domain.concepts import find_concept
 from ccd.formats.reports import as_columns
+from ccd.presentation.review import AGREEMENT_HEADINGS, agreement_cells, marks_text, merge_text, umls_text
 from ccd.services.handlers.dispatch import execute
-from ccd.services.requests.review import LoadUmls, MergeConcepts, MergeDecisions
+from ccd.services.requests.review import ImportMarks, LoadUmls, MergeConcepts, MergeDecisions
 from ccd.storage.project import Project
 
 
@@ -26,20 +27,34 @@ def merge(
     """Merge another reader's decisions in, as often as you like."""
     with Project(project) as opened, console_progress() as progress:
         merged = execute(MergeDecisions(other), progress, opened)
-    report(as_json, asdict(merged), merged.as_text())
+    report(as_json, asdict(merged), merge_text(merged))
+
+
+def import_marks(
+    project: ProjectFolder,
+    file: Annotated[Path, Argument(metavar="FILE", help="ID,Concept,x,y and, for boxes, width,height; in pixels.")],
+    reader: Annotated[str | None, Option(help="Who made the marks.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add points or boxes. Each also decides its concept present."""
+    with Project(project) as opened, console_progress() as progress:
+        done = execute(ImportMarks(file, reader), progress, opened)
+    report(as_json, asdict(done), marks_text(done))
 
 
 def agreement(project: ProjectFolder, as_json: AsJson = False) -> None:
     """Cohen's kappa for each concept and pair of readers."""
     with Project(project) as opened:
         found, disputed = agreements(opened), len(opened.decisions.disputed())
-        rows = [each.cells(opened) for each in found]
+        rows = [agreement_cells(each, opened.concepts) for each in found]
     concepts = [
         asdict(each)
         | {"concept": opened.concepts[each.concept].code, "kappa": None if math.isnan(each.kappa) else each.kappa}
         for each in found
     ]
-    table = as_columns([HEADINGS, *rows]) if rows else "No two readers have decided the same image independently."
+    table = (
+        as_columns([AGREEMENT_HEADINGS, *rows]) if rows else "No two readers have decided the same image independently."
+    )
     report(
         as_json, {"concepts": concepts, "disputed_images": disputed}, table, f"{counted(disputed, 'image')} to settle."
     )
@@ -56,7 +71,7 @@ def concepts(
     """List, add, rename or merge concepts, or load them from UMLS."""
     with Project(project) as opened, console_progress() as progress:
         if umls:
-            progress.notice(execute(LoadUmls(umls, add or []), progress, opened))
+            progress.notice(umls_text(execute(LoadUmls(umls, add or []), progress, opened)))
         else:
             for text in add or ():
                 opened.concept_called(text)

@@ -1,11 +1,10 @@
 """Changing a project's concepts."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ccd.base.progress import Progress
-from ccd.base.text import counted, examples
 from ccd.domain.concepts import concept_key, is_cui
 from ccd.formats.umls import find_terms, read_umls
 from ccd.storage.project import Project
@@ -14,7 +13,14 @@ from ccd.storage.transactions import transaction
 EVERY_CONCEPT = "*"
 
 
-def load_umls(project: Project, path: Path, wanted: Sequence[str], progress: Progress) -> str:
+@dataclass(frozen=True)
+class LoadedConcepts:
+    found: int
+    added: int
+    lacking: list[str]
+
+
+def load_umls(project: Project, path: Path, wanted: Sequence[str], progress: Progress) -> LoadedConcepts:
     """Describes the project's CUIs, and adds those `wanted` by CUI or exact term. A name that it has stays."""
     keys = set(map(concept_key, wanted)) - {""}
     terms, codes = {key for key in keys if not is_cui(key)} - {EVERY_CONCEPT}, set(filter(is_cui, keys))
@@ -28,5 +34,4 @@ def load_umls(project: Project, path: Path, wanted: Sequence[str], progress: Pro
             project.vocabulary.edit(at, replace(old, synonyms=synonyms, is_umls=old.code == new.code or old.is_umls))
     project.reload_concepts()
     lacking = sorted(keys - {EVERY_CONCEPT} - {text for text, _ in by_term} - {concept.code for concept in found})
-    text = f"Found {counted(len(found), 'concept')} in UMLS, {len(project.concepts) - before:,} of them new."
-    return text + (f" Not found: {examples(lacking)}." if lacking else "")
+    return LoadedConcepts(len(found), len(project.concepts) - before, lacking)

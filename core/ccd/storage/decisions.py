@@ -167,12 +167,13 @@ class DecisionLog:
         return [image for (image,) in self._database.execute(query, (concept,))]
 
     def history(self, image: int) -> list[tuple]:
-        """(time, reader, concept, state, kind, blind, run, saw others, undone) for all that was ever said of it."""
-        return self._database.execute(
-            "SELECT made_at, reader, concept, state, kind, blind, run, saw IS NOT NULL, undos % 2 FROM decisions"
+        """(time, reader, concept, state, kind, blind, run, saw others, undone, marks) for each event, oldest first."""
+        rows = self._database.execute(
+            "SELECT made_at, reader, concept, state, kind, blind, run, saw IS NOT NULL, undos % 2, marks FROM decisions"
             " JOIN edits ON id = edit WHERE image = ? ORDER BY logical_time, concept = -1, concept",
             (image,),
-        ).fetchall()
+        )
+        return [(*row, marks_from_stored(marks)) for *row, marks in rows]
 
     def provenance(self) -> list[tuple]:
         """(image, concept, state, source, reader, time, run, score, suggested, blind, saw others) for all that stands.

@@ -4,8 +4,8 @@ from ccd.base.progress import Progress
 from ccd.services import concepts
 from ccd.services.handlers.dispatch import handler
 from ccd.services.requests.base import Array
-from ccd.services.requests.review import HeatMaps, LoadUmls, MergeConcepts, MergeDecisions
-from ccd.services.review import merging
+from ccd.services.requests.review import HeatMaps, ImportMarks, LoadUmls, MergeConcepts, MergeDecisions
+from ccd.services.review import marks, merging
 from ccd.storage.backups import back_up
 from ccd.storage.project import Project
 
@@ -16,7 +16,12 @@ def merge_decisions(request: MergeDecisions, project: Project, progress: Progres
 
 
 @handler
-def load_umls(request: LoadUmls, project: Project, progress: Progress) -> str:
+def import_marks(request: ImportMarks, project: Project, progress: Progress) -> marks.ImportedMarks:
+    return marks.import_marks(project, request.file, progress, request.reader)
+
+
+@handler
+def load_umls(request: LoadUmls, project: Project, progress: Progress) -> concepts.LoadedConcepts:
     return concepts.load_umls(project, request.file, request.wanted, progress)
 
 

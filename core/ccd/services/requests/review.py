@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ccd.services.concepts import LoadedConcepts
 from ccd.services.requests.base import Array, ProjectRequest
+from ccd.services.review.marks import ImportedMarks
 from ccd.services.review.merging import Merged
 
 
@@ -13,7 +15,13 @@ class MergeDecisions(ProjectRequest[Merged]):
 
 
 @dataclass(frozen=True)
-class LoadUmls(ProjectRequest[str]):
+class ImportMarks(ProjectRequest[ImportedMarks]):
+    file: Path
+    reader: str | None = None
+
+
+@dataclass(frozen=True)
+class LoadUmls(ProjectRequest[LoadedConcepts]):
     file: Path
     wanted: list[str]
 

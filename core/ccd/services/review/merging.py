@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ccd.base.errors import UserError
 from ccd.base.files import staged_file
-from ccd.base.text import counted
 from ccd.domain.concepts import Concept
 from ccd.domain.opinions import WHOLE_IMAGE
 from ccd.formats.decision_files import LoggedImage, read_decision_file
@@ -25,18 +24,6 @@ class Merged:
     unknown_images: int
     disputed_images: int
     same_name: list[str]
-
-    def as_text(self) -> str:
-        lines = [f"Merged {counted(self.edits, 'new or changed edit')} on {counted(self.images, 'image')}."]
-        if self.disputed_images:
-            lines.append(f"Readers differ on {counted(self.disputed_images, 'image')}.")
-        if self.unknown_images:
-            lines.append(
-                f"This project lacks {counted(self.unknown_images, 'image')} of the file: add them, and merge again."
-            )
-        if self.same_name:
-            lines.append(f"Both copies have decisions by {self.same_name[0]} on one image, so the later ones stand.")
-        return " ".join(lines)
 
 
 def write_decisions(project: Project, target: Path) -> int:
