@@ -56,10 +56,7 @@ def add_noisy_run(project):
 
 
 def sheet_of(project, image, reader, run=None, blind=False, usual=()):
-    annotations = project.decisions.annotations(image, reader, blind)
-    if run is None:
-        return Sheet(image, annotations, {}, Thresholds(1000), None, usual)
-    return Sheet(image, annotations, run.scores.of_image(image), run.thresholds, run.record.run, usual)
+    return Sheet(image, project.decisions.annotations(image, reader, blind), run, usual)
 
 
 def truth_of(present, unsure=None, absent=None, complete=None):

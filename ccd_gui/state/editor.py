@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from ccd.domain.review import KEYED_ROWS, Annotations, BulkEdit, Edit, Sheet
-from ccd.domain.thresholds import LEVELS, ThresholdEdit, Thresholds
+from ccd.domain.thresholds import ThresholdEdit, Thresholds
 from ccd.services.review.history import AnyEdit, History
 
 if TYPE_CHECKING:
@@ -47,13 +47,10 @@ class Editor(QObject):
 
     def sheet(self, image: int) -> Sheet:
         session = self._session
-        run, concepts = session.shown_run, session.project.concepts
+        run = None if session.project.reserved[image] else session.shown_run
         # With no trained detector to narrow them down, the usual concepts are a key away.
         usual = session.project.usual_concepts(KEYED_ROWS) if run is None or run is session.live_run else ()
-        if run is None:
-            return Sheet(image, self.annotations(image), {}, Thresholds(LEVELS), None, usual)
-        scores = {at: score for at, score in run.scores.of_image(image).items() if concepts[at].merged_into is None}
-        return Sheet(image, self.annotations(image), scores, run.thresholds, run.record.run, usual)
+        return Sheet(image, self.annotations(image), run, usual)
 
     def apply(self, edit: AnyEdit, continues: bool = False) -> bool:
         """False if it could not be saved, and then nothing on screen changes."""

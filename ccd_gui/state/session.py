@@ -37,7 +37,7 @@ def _load(folder: Path) -> _Loaded:
         run = project.runs.load() if project.runs.current else None
     except UserError as error:  # decisions must stay within reach though a run is damaged
         problem = str(error)
-    assert project.images.ids  # worked out here, off the window's thread
+    assert project.images.ids and project.reserved is not None  # worked out here, off the window's thread
     return _Loaded(project, project.revision_read, run, problem)
 
 

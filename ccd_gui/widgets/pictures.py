@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -18,8 +18,20 @@ from ccd.imaging.scan import Scan
 from ccd_gui.widgets.theme import COLOURS
 
 _REPAINT_AFTER_MS = 30
+# A finding is judged in its surroundings: twice its own size, and at least this share of the image.
+_CROP_MARGIN, _SMALLEST_CROP = 2, 0.3
 # A picture, or the reason why there is none.
 Picture = QImage | str
+
+
+class Crop(NamedTuple):
+    """A square around a box, which is (left, top, right, bottom) as shares of the image's sides."""
+
+    path: Path
+    box: tuple[float, float, float, float]
+
+
+Source = Path | Crop
 
 
 def as_qimage(shades: np.ndarray) -> QImage:
@@ -30,8 +42,18 @@ def as_qimage(shades: np.ndarray) -> QImage:
     return picture.convertToFormat(QImage.Format.Format_RGB32)
 
 
-def _decode(path: Path, side: int | None) -> Scan | Picture:
+def _cropped(crop: Crop, side: int) -> QImage:
+    image = load_image(crop.path)
+    size, box = np.array(image.size), np.reshape(crop.box, (2, 2)) * image.size
+    extent = min(max(_CROP_MARGIN * np.ptp(box, axis=0).max(), _SMALLEST_CROP * size.max()), size.min())
+    corner = np.clip(box.mean(axis=0) - extent / 2, 0, size - extent)
+    return as_qimage(np.asarray(image.resize((side, side), Image.Resampling.BICUBIC, (*corner, *corner + extent))))
+
+
+def _decode(path: Source, side: int | None) -> Scan | Picture:
     try:
+        if isinstance(path, Crop):
+            return _cropped(path, side or 0)
         if side is None:
             return load_scan(path)
         image = load_image(path, side)
@@ -44,19 +66,19 @@ def _decode(path: Path, side: int | None) -> Scan | Picture:
 class Pictures(QObject):
     """Keeps the most recently used pictures, up to a number of megabytes. Without `side` they are whole scans."""
 
-    arrived = Signal(Path)
-    _decoded = Signal(Path, object)
+    arrived = Signal(object)
+    _decoded = Signal(object, object)
 
     def __init__(self, parent: QObject, megabytes: int, threads: int, side: int | None = None) -> None:
         super().__init__(parent)
         self._side = side
         self._room = megabytes * 1_000_000
-        self._kept: OrderedDict[Path, Any] = OrderedDict()
-        self._pending: dict[Path, Future] = {}
+        self._kept: OrderedDict[Source, Any] = OrderedDict()
+        self._pending: dict[Source, Future] = {}
         self._pool = ThreadPoolExecutor(threads)
         self._decoded.connect(self._keep, Qt.ConnectionType.QueuedConnection)
 
-    def want(self, paths: Sequence[Path]) -> None:
+    def want(self, paths: Sequence[Source]) -> None:
         """Decodes these in order, and drops earlier wishes that have not been started on."""
         for path in self._pending.keys() - set(paths):
             if self._pending[path].cancel():
@@ -66,7 +88,7 @@ class Pictures(QObject):
                 future = self._pending[path] = self._pool.submit(_decode, path, self._side)
                 future.add_done_callback(lambda future, path=path: self._decoded.emit(path, future))  # type: ignore[misc]
 
-    def get(self, path: Path, patience: float = 0) -> Any:
+    def get(self, path: Source, patience: float = 0) -> Any:
         """None until it has arrived. Waiting a few milliseconds looks better than a blank frame."""
         if patience and (future := self._pending.get(path)) and wait([future], patience).done:
             self._keep(path, future)
@@ -83,7 +105,7 @@ class Pictures(QObject):
         self._pending.clear()
         self._pool.shutdown(cancel_futures=True)
 
-    def _keep(self, path: Path, future: Future) -> None:
+    def _keep(self, path: Source, future: Future) -> None:
         if self._pending.get(path) is not future:
             return
         del self._pending[path]

@@ -15,7 +15,6 @@ from ccd.base.progress import Progress
 from ccd.domain.concepts import ConceptSearch
 from ccd.domain.labels import Truth
 from ccd.domain.review import KEYED_ROWS, Annotations, Sheet
-from ccd.domain.thresholds import Thresholds
 from ccd.services.features import choose_source
 from ccd.services.mapping.projections import kernel_vectors
 from ccd.services.review.live import QUEUE_LENGTH, learn
@@ -55,11 +54,8 @@ class Simulation:
 
     def keys(self, image, run, usual):
         """A digit for each row to change, typing for each concept that has no row, and Enter."""
-        scores, thresholds = (run.scores.of_image(image), run.thresholds) if run else ({}, Thresholds(1000))
-        sheet, true = (
-            Sheet(image, Annotations(), scores, thresholds, None, usual),
-            set(self.truth.present[[image]].indices),
-        )
+        sheet, true = Sheet(image, Annotations(), run, usual), set(self.truth.present[[image]].indices)
+        scores = sheet.scores
         toggles = [
             1 + 2 * (at >= KEYED_ROWS) for at, row in enumerate(sheet.rows) if sheet.is_ticked(row) != (row in true)
         ]

@@ -1,7 +1,9 @@
 import copy
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,12 +12,20 @@ from ccd.analysis.browsing import Order, Progression, Query, select_images, sugg
 from ccd.domain.concepts import Concept, ConceptSearch
 from ccd.domain.labels import State
 from ccd.domain.review import Annotations, Decision, Edit, Sheet, Status
+from ccd.domain.runs import Run, RunRecord
+from ccd.domain.scores import Scores
 from ccd.domain.thresholds import Thresholds
+from ccd.services.review.bulk import ConceptReview
 from ccd.services.review.history import History
 from ccd.storage.project import Project
 from tests.support import add_run, make_project
 
 SCORES = {0: 0.2, 1: 0.9, 2: 0.001, 3: 0.6}
+RUN = Run(
+    RunRecord("run", "", {}, "", 0, "", None, 0, False, {}, []),
+    Scores(np.array([list(SCORES.values())]), np.array([0]), np.arange(4)),
+    Thresholds(500),
+)
 LABELS = {"labels.csv": "id,labels\n0,a;b\n1,c\n"}
 
 
@@ -23,8 +33,8 @@ def ticked(sheet):
     return [concept for concept in sheet.rows if sheet.is_ticked(concept)]
 
 
-def test_suggestions_come_first_then_near_misses_and_enter_takes_what_is_ticked():
-    sheet = Sheet(0, Annotations(), SCORES, Thresholds(500), "run")
+def test_suggestions_come_first_then_those_below_threshold_and_enter_takes_what_is_ticked():
+    sheet = Sheet(0, Annotations(), RUN)
     assert (sheet.rows, ticked(sheet)) == ([1, 3, 0], [1, 3])
     sheet.update(Annotations(None, {3: State.UNSURE, 7: State.PRESENT}))
     assert sheet.rows == [1, 3, 0, 7]
@@ -33,12 +43,12 @@ def test_suggestions_come_first_then_near_misses_and_enter_takes_what_is_ticked(
 
 
 def test_a_model_ticks_nothing_over_an_imported_row_or_a_confirmation():
-    assert ticked(Sheet(0, Annotations(imported={2}), SCORES, Thresholds(500), "run")) == [2]
-    assert ticked(Sheet(0, Annotations(confirmed=True), SCORES, Thresholds(500), "run")) == []
+    assert ticked(Sheet(0, Annotations(imported={2}), RUN)) == [2]
+    assert ticked(Sheet(0, Annotations(confirmed=True), RUN)) == []
 
 
 def test_taking_back_a_decision_reopens_a_confirmed_image():
-    sheet = Sheet(0, Annotations(None, {1: State.PRESENT}, confirmed=True), SCORES, Thresholds(500), "run")
+    sheet = Sheet(0, Annotations(None, {1: State.PRESENT}, confirmed=True), RUN)
     assert sheet.decide(1, State.UNDECIDED).confirmed is False
     assert sheet.decide(1, State.ABSENT).confirmed is None
 
@@ -125,3 +135,12 @@ def test_type_ahead_prefers_exact_then_word_starts_then_common():
     search = ConceptSearch([Concept(f"C{at}", name) for at, name in enumerate(names)], [99, 1, 5, 0, 0])
     assert search.find("ct") == [3, 2, 1, 0]
     assert search.find("pulm deme") == search.find("c4") == [4]
+
+
+def test_the_sheet_and_the_tiles_honour_a_trimmed_list(tmp_path):
+    with make_project(tmp_path, ["0.png", "1.png", "test/2.png"], LABELS) as project:
+        run = add_run(project, [0.9, 0.8, 0.7])
+        run = replace(run, record=replace(run.record, recipe={"trim_to": 1}), frequencies=np.array([0.1, 0.5, 0.2]))
+        assert ticked(Sheet(2, Annotations(), run)) == [1]
+        states = [ConceptReview(project, run, concept, np.ones(3, bool)).waiting()[1] for concept in range(3)]
+        assert states == [State.ABSENT, State.PRESENT, State.ABSENT]

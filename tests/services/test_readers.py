@@ -145,7 +145,7 @@ def confirm(project, image, reader, present=(), blind=False):
     """As the window does."""
 
     def sheet():
-        return Sheet(image, project.decisions.annotations(image, reader, blind), {}, Thresholds(500), None)
+        return Sheet(image, project.decisions.annotations(image, reader, blind))
 
     for concept in present:
         if edit := sheet().decide(concept, State.PRESENT):
@@ -217,7 +217,7 @@ def test_a_decision_replaces_only_what_was_on_screen(tmp_path):
         with Project(shutil.copytree(project.folder, tmp_path / "copy")) as copy:
             copy.decisions.record(said(4, 0, State.PRESENT), "away")
         log.record(said(4, 0, State.ABSENT), "near")
-        sheet = Sheet(4, log.annotations(4, "me"), {}, Thresholds(500), None)
+        sheet = Sheet(4, log.annotations(4, "me"))
         log.record(said(4, 1, State.PRESENT), "near")
         log.record(sheet.confirm(), "me")
         merge_decisions(project, tmp_path / "copy")

@@ -1,19 +1,17 @@
 """Reviewing one concept on many images: page by page, or all the rest after a random sample."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QInputDialog, QMenu, QSizePolicy, QWidget
+from PySide6.QtCore import QSettings, Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QInputDialog, QMenu, QSizePolicy, QWidget
 
 from ccd.base.text import counted
 from ccd.domain.labels import State
 from ccd.domain.review import BulkEdit
-from ccd.domain.runs import Run
 from ccd.domain.thresholds import LEVELS
-from ccd.services.review.bulk import SAMPLE_SIZE, bulk_edit, most_errors_left, undecided_for
-from ccd.storage.project import Project
+from ccd.presentation.review import acceptance_question
+from ccd.services.review.bulk import ConceptReview
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.actions import Command, Commands
 from ccd_gui.widgets.basic import ShortLabel, ask, button, column, row
@@ -21,16 +19,6 @@ from ccd_gui.widgets.concept_box import ConceptBox
 from ccd_gui.workspaces.review.tiles import Tiles
 
 _MOST_ON_A_PAGE = 400
-
-
-@dataclass
-class _Check:
-    """A random sample of `population` is being decided."""
-
-    population: np.ndarray
-    sample: list[int]
-    least: int
-    states: dict[int, State] = field(default_factory=dict)
 
 
 class ConceptPage(QWidget):
@@ -41,26 +29,33 @@ class ConceptPage(QWidget):
         self._session = session
         self._reader = session.background()
         self.concept: int | None = None
-        self._run: Run | None = None
-        self._scores, self._undecided = np.array([]), np.array([], np.int64)
-        self._skipped: set[int] = set()
-        self._check: _Check | None = None
+        self._review: ConceptReview | None = None
         self._own_edit: BulkEdit | None = None
+        self._waiting = 0
+        self._shown_whole: set[int] = set()
         self.box = ConceptBox(session, "Which concept?")
-        self.box.setFixedWidth(280)
+        self.box.setFixedWidth(220)
         self.summary = ShortLabel("muted")
         self.tiles = Tiles(session)
+        self.crops = QCheckBox("Enlarge the evidence")
+        self.crops.setChecked(bool(QSettings().value("review/crops", True, type=bool)))
         self.accept_button = button("Accept this page", self.accept, "primary")
         self.rest_button = button("Accept the rest…", self.start_check)
-        buttons = button("Back", self.left.emit), self.rest_button, self.accept_button
-        for each in buttons:
-            each.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        page = column(row(self.box, self.summary, None, *buttons, margins=(4, 2, 4, 0)), self.tiles, margin=4)
+        sizes = [button(sign, partial(self.tiles.resize_tiles, step)) for sign, step in (("−", -1), ("+", 1))]
+        for each, name in zip(sizes, ("Smaller tiles", "Larger tiles"), strict=True):
+            each.setToolTip(name)
+            each.setAccessibleName(name)
+        tools = self.crops, *sizes, button("Back", self.left.emit), self.rest_button, self.accept_button
+        for tool in tools:
+            tool.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        page = column(row(self.box, self.summary, None, *tools, margins=(4, 2, 4, 0)), self.tiles, margin=4)
         self.tiles.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.setLayout(row(page))
+
         self.box.chosen.connect(self.start)
         self.box.abandoned.connect(self.tiles.setFocus)
         self.tiles.changed.connect(self._show_state)
+        self.crops.clicked.connect(self._follow_crops)
         session.editor.edited.connect(self._follow_edit)
         session.run_changed.connect(self._leave_merged_concept)
 
@@ -79,10 +74,16 @@ class ConceptPage(QWidget):
             menu,
             [
                 Command("&Accept this page", self.accept, ["Return", "Enter"], lambda: self.can_accept),
-                on_page("&Untick this tile", partial(tiles.mark, State.ABSENT), ["Space", "X"]),
+                on_page("Tick or &untick this tile", tiles.toggle, ["Space"]),
+                on_page("Mark this tile abse&nt", partial(tiles.mark, State.ABSENT), ["X"]),
                 on_page("Mark this tile un&sure", partial(tiles.mark, State.UNSURE), ["U"]),
                 on_page("S&kip this page", self._skip, ["PgDown"]),
                 on_page("Accept the &rest…", self.start_check),
+                on_page("&Larger tiles", partial(tiles.resize_tiles, 1), ["+", "="]),
+                on_page("S&maller tiles", partial(tiles.resize_tiles, -1), ["-"]),
+                Command(
+                    "&Enlarge the evidence", self.crops.click, ["E"], self.crops.isVisible, checked=self.crops.isChecked
+                ),
                 *(
                     on_page(f"Tile {key.lower()}", partial(move, *way), [key], repeats=True)
                     for key, way in moves.items()
@@ -93,81 +94,57 @@ class ConceptPage(QWidget):
         )
 
     def start(self, concept: int | None) -> None:
-        self.concept, self._check, self._skipped = concept, None, set()
+        self.concept, self._review = concept, None
         self.tiles.exceptions.clear()
+        self._shown_whole.clear()
         self.box.setText("" if concept is None else self._session.project.concepts[concept].title)
         self.box.setCursorPosition(0)
         (self.box if concept is None else self.tiles).setFocus()
         self._read()
 
     def accept(self) -> None:
-        if not (self.can_accept and self._run and self.concept is not None):
+        if not (self.can_accept and (review := self._review)):
             return
-        page, states, check = self.tiles.page, self.tiles.states(), self._check
-        # Another window or a merge may have decided some meanwhile, and a person's decision is never overwritten.
-        still_open = {
-            at: state for at, state in states.items() if self._session.editor.annotations(at).leaves_open(self.concept)
-        }
-        if still_open and not self._apply(bulk_edit(self._run, self.concept, self._scores, still_open)):
+        project, states = self._session.project, self.tiles.states()
+        # A crop can show that a concept is there, but not that it is nowhere. Those come back as whole images.
+        again = {at for at, state in states.items() if state is not State.PRESENT and self.tiles.crop_of(at)}
+        states = {at: state for at, state in states.items() if at not in again}
+        if not self._apply(review.edit(project, states)):
             return
-        self._skipped.update(set(page) - set(states))
-        self._undecided = self._undecided[~np.isin(self._undecided, list(states))]
-        if check:
-            check.states |= dict.fromkeys(page, State.UNSURE) | states  # what could not be seen counts as wrong
-            if len(check.states) == len(check.sample):
-                self._finish_check(check)
-        self._read() if self._check is None and self._run is not self._session.shown_run else self._present()
+        review.close_page([at for at in self.tiles.page if at not in again], states)
+        self._shown_whole |= again
+        if again:
+            self._session.told.emit("The tiles that you unticked are now shown whole, in case it is elsewhere in them.")
+        if acceptance := review.finish_check(project):
+            rest = dict.fromkeys(acceptance.rest.tolist(), State.PRESENT)
+            is_wanted = ask(self, acceptance_question(acceptance), f"Accept {counted(len(rest), 'image')}")
+            if is_wanted and self._apply(review.edit(self._session.project, rest, seen=False)):
+                review.close_page(list(rest), rest)
+        self._read() if review.check is None and review.run is not self._session.shown_run else self._present()
 
     def start_check(self) -> None:
-        if not (self._run and self.concept is not None):
+        if not (review := self._review):
             return
-        usual = round(100 * max(self._cutoff, 0.9))
+        usual = round(100 * max(review.run.thresholds.level(review.concept) / LEVELS, 0.9))
         least, is_given = QInputDialog.getInt(
             self, "Accept the rest", "Accept all with a score (%) of at least:", usual, 1, 100
         )
-        if is_given:
-            population = self._undecided[self._scores[self._undecided] >= np.float32(least / 100)]
-            if not len(population):
-                self._session.told.emit(f"No undecided image scores {least}% or more.")
-                return
-            self._check = _Check(
-                population, np.random.default_rng().permutation(population)[:SAMPLE_SIZE].tolist(), least
-            )
+        if is_given and self._session.attempt(partial(review.start_check, least / 100), ""):
             self._present()
 
-    @property
-    def _cutoff(self) -> float:
-        assert self._run and self.concept is not None
-        return float(self._run.thresholds.cutoffs(np.array([self.concept]))[0])
-
-    def _apply(self, edit: BulkEdit) -> bool:
+    def _apply(self, edit: BulkEdit | None) -> bool:
         self._own_edit = edit
-        is_saved = self._session.editor.apply(edit)
+        is_saved = edit is None or self._session.editor.apply(edit)
         self._own_edit = None
         return is_saved
 
-    def _finish_check(self, check: _Check) -> None:
-        assert self._run and self.concept is not None
-        self._check, errors = None, sum(state is not State.PRESENT for state in check.states.values())
-        project = self._session.project
-        among = np.isin(np.arange(len(self._scores)), np.setdiff1d(check.population, check.sample))
-        if not len(rest := undecided_for(self.concept, self._scores, project.truth(), project.statuses(), among)):
-            return
-        most = min(most_errors_left(errors, len(check.sample), len(check.population)), len(rest))
-        question = (
-            f"{errors} of the {len(check.sample)} checked were wrong or unsure. With 95% confidence, at most"
-            f" {most:,} of the other {len(rest):,} are: an error rate of {most / len(rest):.1%} or less.\n\n"
-            "They will be recorded as accepted unseen, and left out of DICOM reports."
-        )
-        states = dict.fromkeys(rest.tolist(), State.PRESENT)
-        if ask(self, question, f"Accept {counted(len(rest), 'image')}") and self._apply(
-            bulk_edit(self._run, self.concept, self._scores, states, seen=False)
-        ):
-            self._undecided = self._undecided[~np.isin(self._undecided, rest)]
-
     def _skip(self) -> None:
-        self._check = None
-        self._skipped.update(self.tiles.page)
+        if self._review:
+            self._review.skip(self.tiles.page)
+            self._present()
+
+    def _follow_crops(self) -> None:
+        QSettings().setValue("review/crops", self.crops.isChecked())
         self._present()
 
     def _leave_merged_concept(self) -> None:
@@ -184,57 +161,55 @@ class ConceptPage(QWidget):
             elif (concept := edit.parts[0].decisions[0].concept) != self.concept:
                 self.start(concept)
             else:
-                self._check = None
                 self._read()
 
     def _read(self) -> None:
-        session, concept = self._session, self.concept
-        run = self._run = session.shown_run
-        self._undecided = self._undecided[:0]
+        session, concept, run = self._session, self.concept, self._session.shown_run
+        skipped = self._review.skipped if self._review else set()
+        self._review, self._waiting = None, 0
         self._reader.forget()
         self.tiles.present([], {}, "Type a concept above." if concept is None else "")
+        self.crops.setVisible(bool(run and run.evidence))
         if run is None or concept is None:
             return
         among = np.isin(np.arange(len(session.editor.statuses)), session.selection.images)
 
-        def read(project: Project) -> tuple[np.ndarray, np.ndarray]:
-            scores = run.scores.of_concept(concept, len(among), run.thresholds.level(concept) / LEVELS)
-            return scores, undecided_for(concept, scores, project.truth(), project.statuses(), among)
-
-        def take_up(found: tuple[np.ndarray, np.ndarray]) -> None:
-            self._scores, self._undecided = found
+        def take_up(review: ConceptReview) -> None:
+            self._review, review.skipped = review, skipped
             self._present()
 
-        session.read(self._reader, read, take_up)
-
-    def _suggested(self) -> np.ndarray:
-        images = self._undecided
-        return (
-            images[(self._scores[images] >= self._cutoff) & ~np.isin(images, list(self._skipped))]
-            if len(images)
-            else images
-        )
+        session.read(self._reader, lambda project: ConceptReview(project, run, concept, among), take_up)
 
     def _present(self) -> None:
-        check = self._check
-        images = (
-            [at for at in check.sample if at not in check.states]
-            if check
-            else self._suggested()[:_MOST_ON_A_PAGE].tolist()
-        )
-        captions = {image: f"{min(self._scores[image], 0.99):.0%}" for image in images}
-        self.tiles.present(
-            images, captions, "No image is left that has this concept suggested, and is neither labelled nor decided."
-        )
+        if not (review := self._review):
+            return
+        waiting, self.tiles.usual_state = review.waiting()
+        self._waiting, images = len(waiting), waiting[:_MOST_ON_A_PAGE].tolist()
+        source = review.run.evidence if self.crops.isChecked() and self.tiles.usual_state is State.PRESENT else None
+
+        @cache
+        def crop_of(image: int) -> tuple[float, float, float, float] | None:
+            evidence = source.of(image, review.concept) if source and image not in self._shown_whole else None
+            return evidence.box if evidence and evidence.is_focal else None
+
+        self.tiles.crop_of = crop_of
+        captions = {image: f"{min(review.scores[image], 0.99):.0%}" for image in images}
+        when_empty = "Every image of this list has a label or a decision on this concept, or has no score for it."
+        self.tiles.present(images, captions, when_empty)
 
     def _show_state(self) -> None:
-        if check := self._check:
+        check, is_suggested = self._review and self._review.check, self.tiles.usual_state is State.PRESENT
+        if check:
             part = "all" if len(check.sample) == len(check.population) else f"a random {len(check.sample)} of the"
-            sample = f"{part} {len(check.population):,} that score {check.least}% or more"
-            self.summary.setText(f"Checking {sample}: {len(check.sample) - len(check.states)} to go")
+            text = (
+                f"Checking {part} {len(check.population):,} that score {check.least:.0%} or more: {self._waiting} to go"
+            )
+        elif is_suggested:
+            text = f"{self._waiting:,} to go. Click those without it; right-click if unsure."
         else:
-            left = len(self._suggested())
-            self.summary.setText(f"{left:,} to go. Click those without it; right-click if unsure." if left else "")
+            text = "Below the threshold, highest first. Click those that have it."
+        self.summary.setText(text if self._waiting else "")
+        self.accept_button.setText("Accept this page" if is_suggested else "The others lack it")
         self.accept_button.setEnabled(self.can_accept)
-        self.rest_button.setEnabled(bool(self.tiles.page) and not check)
+        self.rest_button.setEnabled(bool(self.tiles.page) and is_suggested and not check)
         self._session.abilities_changed.emit()

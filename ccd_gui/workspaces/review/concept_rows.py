@@ -6,6 +6,7 @@ from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QPointF, QRectF, 
 from PySide6.QtGui import QColor, QFont, QMouseEvent, QPainter
 from PySide6.QtWidgets import QFrame, QListWidget, QStyledItemDelegate, QStyleOptionViewItem
 
+from ccd.base.text import counted
 from ccd.domain.concepts import Concept
 from ccd.domain.labels import State
 from ccd.domain.review import Sheet
@@ -31,15 +32,18 @@ class RowView:
 
 def _view(sheet: Sheet, concept_id: int, concept: Concept) -> RowView:
     state, score, suggested = sheet.state(concept_id), sheet.scores.get(concept_id), sheet.is_suggested(concept_id)
-    imported = sheet.annotations.imported
-    if imported is not None and concept_id in imported:
+    imported, marks = sheet.annotations.imported_state(concept_id), len(sheet.marks(concept_id))
+    if imported is State.PRESENT:
         origin = "in labels, suggested" if suggested else "in labels, missed" if sheet.run else "in labels"
+    elif imported is State.UNSURE:
+        origin = "unsure in labels"
     elif suggested:
-        origin = "suggested" if imported is None else "suggested, not in labels"
+        origin = "suggested" if imported is State.UNDECIDED else "suggested, not in labels"
     else:
         is_added = state is State.PRESENT and concept_id not in sheet.usual
-        origin = "near miss" if concept_id in sheet.below_threshold else "added" if is_added else ""
-    parts = [state.value if state is not State.UNDECIDED else "", origin, concept.code if concept.name else ""]
+        origin = "below threshold" if concept_id in sheet.below_threshold else "added" if is_added else ""
+    decided = state.value if state is not State.UNDECIDED else ""
+    parts = [decided, counted(marks, "mark") if marks else "", origin, concept.code if concept.name else ""]
     dispute = sheet.annotations.disputes.get(concept_id)
     remark = f"Readers differ: {dispute}" if dispute else " · ".join(filter(None, parts))
     ticked = sheet.is_ticked(concept_id)

@@ -1,135 +1,96 @@
-"""Why a concept is suggested: the nearest labelled images, and where in the image the detector finds it."""
+"""Where in the image on screen the detector finds the picked concept."""
 
 import numpy as np
-from PySide6.QtCore import QSettings
+from PySide6.QtCore import QObject, QSettings
 from PySide6.QtGui import QImage
-from PySide6.QtWidgets import QWidget
 
-from ccd.analysis.exploring.neighbours import SimilarCases
-from ccd.domain.labels import Truth
-from ccd.storage.project import Project
+from ccd.domain.evidence import Evidence
+from ccd.domain.marks import Mark
 from ccd_gui.state.session import Session
-from ccd_gui.state.spaces import SpaceLoader, source_of
-from ccd_gui.widgets.basic import ShortLabel, column, row
-from ccd_gui.widgets.strip import ThumbnailStrip
+from ccd_gui.workspaces.review.overlays import FAINTEST_OUTLINE, Overlay
 from ccd_gui.workspaces.review.panel import DecisionPanel
 from ccd_gui.workspaces.review.viewer import Viewer
 
-_CASES = 8
 # A fall in log-odds that is painted at full strength. Without a floor, noise would look like a finding.
 _CLEAR_FALL = 0.5
 
 
-class SimilarStrip(QWidget):
-    def __init__(self, session: Session, panel: DecisionPanel) -> None:
-        super().__init__()
-        self._session, self._panel = session, panel
-        self.is_wanted = bool(QSettings().value("review/similar", False, type=bool))
-        self._loader, self._searcher, self._labels = (
-            SpaceLoader(session, "compact"),
-            session.background(),
-            session.background(),
-        )
-        self._cases: SimilarCases | None = None
-        self._truth: Truth | None = None
-        self._found = np.array([], np.int64)
-        self.summary = ShortLabel("muted", live=True)
-        self.strip = ThumbnailStrip(session, "Similar cases", 96)
-        self.setLayout(row(column(self.summary, self.strip, margin=6, spacing=3)))
-        self.hide()
-        self._loader.gave_up.connect(lambda cause: self.summary.setText(f"No similar cases. {cause}"))
-        self.strip.clicked.connect(self._open)
-        for signal in (session.opened, session.run_changed):
-            signal.connect(self._load)
-        session.editor.sheets_changed.connect(lambda: self._load() if self.isHidden() == self._is_on else None)
-        session.editor.edited.connect(self._read_labels)
-        session.selection.current_changed.connect(self._search)
-        panel.rows.currentRowChanged.connect(self._caption)
+class EvidenceOutline(QObject):
+    """For a run that locates what it finds. It follows the picked row."""
+
+    def __init__(self, session: Session, panel: DecisionPanel, viewer: Viewer) -> None:
+        super().__init__(viewer)
+        self._session, self._panel, self._viewer = session, panel, viewer
+        self.is_wanted = bool(QSettings().value("review/evidence", True, type=bool))
+        self.accept_key = ""
+        self._outlined: Evidence | None = None
+        self._shown: tuple[object, ...] = ()
+        for signal in (panel.presented, viewer.frame_shown):
+            signal.connect(self._show)
 
     @property
-    def _is_on(self) -> bool:
-        return self.is_wanted and not self._session.reader.is_blind
+    def is_possible(self) -> bool:
+        return bool(self._panel.can_decide and self._panel.sheet and self._panel.sheet.evidence)
+
+    @property
+    def place(self) -> Mark | None:
+        """The box around the strongest of the evidence that is outlined."""
+        scan = self._viewer.scan
+        return Mark.from_shares(self._outlined.box, scan.size, scan.frame) if self._outlined and scan else None
 
     def toggle(self) -> None:
         self.is_wanted = not self.is_wanted
-        QSettings().setValue("review/similar", self.is_wanted)
-        self._load()
+        QSettings().setValue("review/evidence", self.is_wanted)
+        self._show()
 
-    def _load(self) -> None:
-        self._cases = self._truth = None
-        self._loader.cancel()
-        self.setVisible(self._is_on)
-        self._show(self._found[:0])
-        if self._is_on:
-            self.summary.setText("Preparing similar cases…")
-            source = source_of(self._session.run.record if self._session.run else None)
-            self._loader.load(source, self._take_cases, lambda project, rows: SimilarCases(rows))
-            self._read_labels()
-
-    def _take_cases(self, cases: SimilarCases) -> None:
-        self._cases = cases
-        self._search()
-
-    def _read_labels(self) -> None:
-        def take_up(truth: Truth) -> None:
-            is_first, self._truth = self._truth is None, truth
-            self._search() if is_first else self._caption()
-
-        if self._is_on:
-            self._session.read(self._labels, Project.truth, take_up)
-
-    def _search(self) -> None:
-        image, cases, truth = self._session.selection.current, self._cases, self._truth
-        self._searcher.forget()
-        if cases and truth:
-            self._show(self._found[:0])
-            if image is not None:
-                self._searcher.run(lambda: cases.find(image, truth.complete, _CASES), self._show)
-
-    def _show(self, found: np.ndarray) -> None:
-        self._found = found
-        self._caption()
-
-    def _caption(self) -> None:
-        concept, truth, found = self._panel.concept, self._truth, self._found[: self.strip.room]
-        if truth is None or not len(found) or concept is None:
-            self.strip.present(found, lambda at: "")
-            if truth and self._cases:
-                self.summary.setText(
-                    "Similar labelled cases" if truth.complete.any() else "No image is fully labelled yet."
-                )
+    def _show(self) -> None:
+        sheet, concept, viewer = self._panel.sheet, self._panel.concept, self._viewer
+        is_on = self.is_possible and self.is_wanted and concept is not None
+        shown = (sheet, concept, viewer.scan) if is_on else ()
+        if shown == self._shown and (viewer.overlay or not is_on):
             return
-        has = [concept in truth.present[[image]].indices for image in found]
-        self.strip.present(found, lambda at: "✓ has it" if has[at] else "–")
-        title = self._session.project.concepts[concept].title
-        self.summary.setText(f"{sum(has)} of the {len(has)} most similar labelled cases have {title}")
+        self._shown, self._outlined, viewer.overlay = shown, None, None
+        if is_on and sheet and concept is not None and (scan := viewer.scan):
+            evidence, title = sheet.evidence_for(concept), self._session.project.concepts[concept].title[:40]
+            if scan.frame != scan.frames // 2:
+                viewer.overlay = Overlay(f"Evidence is on the scored frame, {scan.frames // 2 + 1}")
+            elif evidence is None:
+                viewer.overlay = Overlay(f"The detector does not locate {title}")
+            elif evidence.strengths is None or evidence.strengths.max() < FAINTEST_OUTLINE:
+                viewer.overlay = Overlay(f"No place stands out for {title}")
+            elif not evidence.is_focal:
+                viewer.overlay = Overlay(f"The evidence for {title} is diffuse, so nothing is drawn")
+            else:
+                hint = f" · {self.accept_key} marks the strongest place" if self.accept_key else ""
+                self._outlined, viewer.overlay = evidence, Overlay.of_evidence(f"{title}{hint}", evidence)
+        viewer.update()
+        self._session.abilities_changed.emit()
 
-    def _open(self, image: int) -> None:
-        assert self._session.selection.current is not None
-        self._session.selection.review_images("Similar cases", [self._session.selection.current, *self._found], image)
 
-
-class HeatMap:
-    """Asked for once, it follows the chosen row until the image changes."""
+class OcclusionMap:
+    """For a run that does not locate. Asked for once, it follows the chosen row until the image changes."""
 
     def __init__(self, session: Session, panel: DecisionPanel, viewer: Viewer) -> None:
         self._session, self._panel, self._viewer = session, panel, viewer
         self._falls: dict[int, np.ndarray] = {}
         self._image: int | None = None
-        panel.rows.currentRowChanged.connect(lambda: self._show() if viewer.overlay else None)
+        panel.rows.currentRowChanged.connect(
+            lambda: self._show() if viewer.overlay and viewer.overlay.picture else None
+        )
         session.run_changed.connect(self._falls.clear)
         session.closing.connect(self._falls.clear)
 
     @property
     def is_possible(self) -> bool:
-        return self._panel.can_decide and self._session.run is not None and self._session.shown_run is self._session.run
+        run, sheet = self._session.run, self._panel.sheet
+        return bool(self._panel.can_decide and run and sheet and sheet.run == run.record.run and not sheet.evidence)
 
     def toggle(self) -> None:
         from ccd.services.requests.review import HeatMaps  # not needed to start the window
 
         session, sheet = self._session, self._panel.sheet
         assert sheet and session.run
-        if self._viewer.overlay:
+        if self._viewer.overlay and self._viewer.overlay.picture:
             self._viewer.overlay = None
             self._viewer.update()
         elif self._falls and self._image == sheet.image:
@@ -150,11 +111,13 @@ class HeatMap:
         if self._image != self._session.selection.current or concept is None or not self.is_possible or scan is None:
             return
         falls, title = self._falls.get(concept, np.zeros((1, 1))), self._session.project.concepts[concept].title
-        note = f"Orange: where it finds {title}" if falls.max() > _CLEAR_FALL / 4 else f"No one place decides {title}"
+        note = f"Covering the orange parts lowers the score of {title}. They need not be the finding"
+        if falls.max() <= _CLEAR_FALL / 4:
+            note = f"Covering no one part changes the score of {title}"
         if scan.frame != scan.frames // 2:
             falls, note = np.zeros((1, 1)), f"Heat maps are of the scored frame, {scan.frames // 2 + 1}"
         colours = np.full((*falls.shape, 4), (255, 140, 0, 0), np.uint8)
         colours[..., 3] = 150 * np.clip(falls / max(falls.max(), _CLEAR_FALL), 0, 1) ** 1.5
         picture = QImage(colours.data, falls.shape[1], len(falls), QImage.Format.Format_RGBA8888).copy()
-        self._viewer.overlay = picture, note if concept in self._falls else f"No heat map for {title}"
+        self._viewer.overlay = Overlay(note if concept in self._falls else f"No heat map for {title}", picture)
         self._viewer.update()

@@ -8,26 +8,39 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from ccd.base.text import counted
 from ccd.domain.labels import State
-from ccd.domain.review import BulkEdit, Edit, Sheet, Status
-from ccd.domain.splits import Split
+from ccd.domain.review import BulkEdit, Edit, Sheet, Status, Unsettled
 from ccd_gui.state.session import Session
-from ccd_gui.widgets.basic import ShortLabel, button, label
+from ccd_gui.widgets.basic import ShortLabel, button, column, label, plain_tooltip, row
 from ccd_gui.widgets.concept_box import ConceptBox
 from ccd_gui.workspaces.review.concept_rows import ConceptRows
 
-_HINTS = {"Mark unsure": "unsure", "Add a concept": "add", "Review by concept": "tiles", "Keys": "all keys"}
+_ABOUT_MARKING = (
+    "Click the image for a point, or drag for a box, on the picked concept.\n"
+    "With Ctrl held, that works at any time. A right click on a mark removes it."
+)
+_HINTS = {
+    "Mark unsure": "unsure",
+    "Add a concept": "add",
+    "Draw marks": "mark",
+    "Review by concept": "tiles",
+    "Keys": "all keys",
+}
 
 
 class DecisionPanel(QWidget):
     """`image_is_visible` is set by whoever shows the image: nothing is decided on one that the reader cannot see."""
 
     changed = Signal()
+    presented = Signal()
+    """The sheet, its picked row or the image behind it has changed."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
         self.sheet: Sheet | None = None
         self._image_is_visible = False
+        self.kept_concept: int | None = None
+        """The concept to pick on each new image."""
         self.title = ShortLabel("heading")
         self.status = ShortLabel("muted")
         self.advice = label(role="muted", wrap=True)
@@ -38,6 +51,11 @@ class DecisionPanel(QWidget):
         self.confirm_button = button("Confirm and go on", self.confirm, "primary")
         self.confirm_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
 
+        self.mark_button = button("Mark", lambda: None)
+        self.mark_button.setCheckable(True)
+        self.mark_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.mark_button.setToolTip(plain_tooltip(_ABOUT_MARKING))
+        adding = column(row(self.add_box, self.mark_button))
         layout = QVBoxLayout(self)
         layout.setSpacing(6)
         layout.setContentsMargins(10, 8, 10, 8)
@@ -47,7 +65,7 @@ class DecisionPanel(QWidget):
             self.rows,
             self.definition,
             self.advice,
-            self.add_box,
+            adding,
             self.confirm_button,
         ):
             layout.addWidget(widget)
@@ -63,6 +81,8 @@ class DecisionPanel(QWidget):
         session.run_changed.connect(self._take_up_changes)
         session.selection.current_changed.connect(self._follow_current)
         self.rows.currentRowChanged.connect(self._show_definition)
+        self.rows.currentRowChanged.connect(self.presented)
+        self.changed.connect(self.presented)
         session.editor.sheets_changed.connect(self._start_again)
         session.editor.edited.connect(self._show_edit)
         session.jobs.changed.connect(self._show_advice)
@@ -94,23 +114,25 @@ class DecisionPanel(QWidget):
         if self.rows.count():
             self.rows.setCurrentRow((self.rows.currentRow() + step) % self.rows.count())
 
-    def toggle(self, row: int) -> None:
-        if self.sheet and 0 <= row < len(self.sheet.rows):
-            self.decide(row, self.sheet.toggled(self.sheet.rows[row]))
+    def toggle(self, at: int) -> None:
+        if self.sheet and 0 <= at < len(self.sheet.rows):
+            self.decide(at, self.sheet.toggled(self.sheet.rows[at]))
 
-    def decide(self, row: int, state: State) -> None:
-        if self.sheet and 0 <= row < len(self.sheet.rows):
-            self._decide_concept(self.sheet.rows[row], state)
+    def decide(self, at: int, state: State) -> None:
+        if self.sheet and 0 <= at < len(self.sheet.rows):
+            self._decide_concept(self.sheet.rows[at], state)
 
     def confirm(self) -> None:
         if not (self.sheet and self.can_decide):
             return
         session = self._session
-        if disputes := self.sheet.annotations.disputes:
-            self.rows.setCurrentRow(min(map(self.sheet.rows.index, disputes)))
-            session.told.emit(f"Readers differ on {counted(len(disputes), 'concept')} here. Decide those first.")
+        try:
+            edit = self.sheet.confirm()
+        except Unsettled as error:
+            self.rows.setCurrentRow(min(map(self.sheet.rows.index, self.sheet.annotations.disputes)))
+            session.told.emit(str(error))
             return
-        if (edit := self.sheet.confirm()) and not session.editor.apply(edit):
+        if edit and not session.editor.apply(edit):
             return
         if session.selection.place + 1 == len(session.selection.images):
             left = int((session.editor.statuses[session.selection.images] != Status.CONFIRMED).sum())
@@ -146,7 +168,7 @@ class DecisionPanel(QWidget):
             return
         session = self._session
         is_first_run = sheet.run is None and session.run and sheet.annotations.status is Status.UNSEEN
-        if is_first_run or any(session.project.concepts[row].merged_into is not None for row in sheet.rows):
+        if is_first_run or any(session.project.concepts[at].merged_into is not None for at in sheet.rows):
             self._drop_sheet()
         else:
             sheet.update(session.editor.annotations(sheet.image))
@@ -156,10 +178,24 @@ class DecisionPanel(QWidget):
         is_new = self.sheet is None or self.sheet.image != image
         if is_new:
             self.sheet = None if image is None else self._session.editor.sheet(image)
+            if self.sheet and (kept := self.kept_concept) is not None:
+                target = self._session.project.concepts[kept].merged_into
+                self.kept_concept = kept if target is None else target
+                self.sheet.add_row(self.kept_concept)
         self._present()
         if is_new:
-            self.rows.setCurrentRow(0)
+            self.rows.setCurrentRow(self._first_pick(self.sheet) if self.sheet else 0)
             self.changed.emit()
+
+    def _first_pick(self, sheet: Sheet) -> int:
+        """The row of the concept being marked, or else of the first finding that has a place."""
+        if self.kept_concept is not None:
+            return sheet.rows.index(self.kept_concept)
+        for at, concept in enumerate(sheet.rows):
+            is_likely = sheet.is_ticked(concept) or sheet.is_suggested(concept)
+            if sheet.marks(concept) or (is_likely and (found := sheet.evidence_for(concept)) and found.is_focal):
+                return at
+        return 0
 
     def _show_edit(self, edit: Edit | BulkEdit) -> None:
         if isinstance(edit, BulkEdit):
@@ -179,6 +215,7 @@ class DecisionPanel(QWidget):
         self.status.setText(f"{images.splits[sheet.image].capitalize()} split · {_status_text(sheet)}" if sheet else "")
         self._show_advice()
         self._show_definition()
+        self.presented.emit()
 
     def _show_definition(self) -> None:
         text = "" if self.concept is None else self._session.project.concepts[self.concept].definition
@@ -197,6 +234,8 @@ class DecisionPanel(QWidget):
             return "Readers differ here. Your decision settles it."
         if session.reader.is_blind:
             return ""
+        if run and session.project.reserved[sheet.image]:
+            return "This image is read without suggestions, so that it can judge the detector fairly. A tenth are."
         if run is None and session.training.job:
             return "Suggestions will appear when training ends. You can review meanwhile."
         if run is None and session.project.images.has_label_row.any():
@@ -207,9 +246,8 @@ class DecisionPanel(QWidget):
             return "New suggestions begin with the next image."
         if not sheet.scores:
             return "The detector has no scores for this image. Choose File ▸ Look for new images."
-        is_learnt = self._session.project.images.splits[sheet.image] == Split.TRAIN and sheet.annotations.imported
-        if is_learnt and run.record.training_images and not run.record.out_of_fold:
-            return "The detector has learnt this image's labels, so its scores here flatter it."
+        if run.record.training_images and sheet.image in run.scores.learnt:
+            return "The detector has learnt from this image or its patient, so its scores here flatter it."
         return "" if any(map(sheet.is_suggested, sheet.rows)) else "Nothing is suggested for this image."
 
 

@@ -9,13 +9,16 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
+from ccd.domain.marks import Mark
 from ccd.imaging.scan import EIGHT_BITS, Scan, Window
 from ccd_gui.widgets.pictures import as_qimage
 from ccd_gui.widgets.theme import COLOURS
+from ccd_gui.workspaces.review.overlays import Overlay, mark_rect, paint_mark
 
 _MOST_ZOOM = 64
 ZOOM_STEP = 1.25
 _PIXELS_TO_DOUBLE = 200
+_CLICK_PIXELS = 5
 _ALIGN = Qt.AlignmentFlag
 
 
@@ -26,6 +29,10 @@ class Viewer(QWidget):
     """
 
     frame_wanted = Signal(int)
+    frame_shown = Signal()
+    mark_drawn = Signal(object)
+    mark_refused = Signal(object)
+    """After a right click on a mark."""
 
     def __init__(self) -> None:
         super().__init__(focusPolicy=Qt.FocusPolicy.StrongFocus, accessibleName="Image", mouseTracking=True)
@@ -36,7 +43,12 @@ class Viewer(QWidget):
         self.zoom, self.centre = 1.0, QPointF(0.5, 0.5)
         self.chosen_window: Window | None = None
         self.is_inverted = False
-        self.overlay: tuple[QImage, str] | None = None
+        self.overlay: Overlay | None = None
+        self.marks: list[tuple[Mark, str, bool]] = []
+        """Each with its concept's name, and whether that is the picked one."""
+        self.marking = ""
+        """The name of the concept that the left button marks. If empty, it marks only with Ctrl."""
+        self._drawn_from: QPointF | None = None
         self._last_scan: Scan | None = None
         self._reduced: dict[int, np.ndarray] = {}
         self._painted: tuple[object, QImage] | None = None
@@ -53,11 +65,12 @@ class Viewer(QWidget):
             if not (self._last_scan and self.scan.shares_window_with(self._last_scan)):
                 self.chosen_window, self.is_inverted = None, False
             self._last_scan = self.scan
-        self._reduced, self._painted, self.overlay = {}, None, None
+        self._reduced, self._painted, self.overlay, self._drawn_from = {}, None, None, None
         self.fit()
 
     def show_frame(self, scan: Scan) -> None:
         self.scan, self._reduced, self._painted, self.overlay = scan, {}, None, None
+        self.frame_shown.emit()
         self.update()
 
     def set_window(self, window: Window | None) -> None:
@@ -69,7 +82,7 @@ class Viewer(QWidget):
         self.update()
 
     def reset(self) -> None:
-        self.chosen_window, self.is_inverted, self.overlay = None, False, None
+        self.chosen_window, self.is_inverted = None, False
         self.fit()
 
     def fit(self) -> None:
@@ -135,11 +148,45 @@ class Viewer(QWidget):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pointer = self._pressed_at = event.position()
+        modifiers = event.modifiers()
+        is_marking = modifiers == Qt.KeyboardModifier.ControlModifier or (self.marking and not modifiers)
+        is_on_image = self.scan is not None and self.image_rect().contains(event.position())
+        is_drawing = is_marking and is_on_image and event.button() == Qt.MouseButton.LeftButton
+        self._drawn_from = self._place_at(event.position()) if is_drawing else None
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._pointer = event.position()
+        if mark := self._mark_being_drawn():
+            self._drawn_from = None
+            self.mark_drawn.emit(mark)
+        elif self.scan and event.button() == Qt.MouseButton.RightButton and self._is_click:
+            area = self.image_rect()
+            under = [
+                each for each, *_ in self.marks if mark_rect(each, area).adjusted(-3, -3, 3, 3).contains(self._pointer)
+            ]
+            if under:
+                self.mark_refused.emit(min(under, key=lambda each: each.width * each.height))
+        self.update()
+
+    @property
+    def _is_click(self) -> bool:
+        return self._pointer is not None and (self._pointer - self._pressed_at).manhattanLength() <= _CLICK_PIXELS
+
+    def _place_at(self, position: QPointF) -> QPointF:
+        return self._as_shares(position - self.image_rect().topLeft())
+
+    def _mark_being_drawn(self) -> Mark | None:
+        if self.scan is None or self._drawn_from is None or self._pointer is None:
+            return None
+        start, end = self._drawn_from, self._drawn_from if self._is_click else self._place_at(self._pointer)
+        return Mark.from_shares((start.x(), start.y(), end.x(), end.y()), self.scan.size, self.scan.frame)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         step, self._pointer = event.position() - (self._pointer or event.position()), event.position()
         buttons = event.buttons()
-        if buttons & Qt.MouseButton.MiddleButton or (buttons & Qt.MouseButton.LeftButton and event.modifiers()):
+        if self._drawn_from is not None:
+            pass
+        elif buttons & Qt.MouseButton.MiddleButton or (buttons & Qt.MouseButton.LeftButton and event.modifiers()):
             self.pan_by(step)
         elif buttons & Qt.MouseButton.RightButton:
             self.zoom_by(2 ** (-step.y() / _PIXELS_TO_DOUBLE), self._pressed_at)
@@ -148,7 +195,8 @@ class Viewer(QWidget):
         self.update()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self.fit()
+        if not (self.marking or event.modifiers()):
+            self.fit()
 
     def leaveEvent(self, event: QEvent) -> None:
         self._pointer = None
@@ -168,15 +216,21 @@ class Viewer(QWidget):
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             self._paint_scan(painter, scan, area, max(1, int(1 / scale / max(scan.aspect, 1 / scan.aspect))))
             if self.overlay:
-                painter.drawImage(area, self.overlay[0])
+                self.overlay.paint(painter, area, QRectF(self.rect()))
+            drawn = self._mark_being_drawn()
+            for mark, title, is_picked in [*self.marks, *([(drawn, "", True)] if drawn else [])]:
+                paint_mark(painter, mark, area, title, is_picked)
             size = f"{scan.stored.shape[1]} × {scan.stored.shape[0]} · {scale:.0%}"
             window = "" if self.shown_window == EIGHT_BITS else f" · {self.shown_window.describe()}"
             frame = f"Frame {scan.frame + 1} of {scan.frames}" + (" (scored)" * (scan.frame == scan.frames // 2))
             self._paint_note(painter, size + window, _ALIGN.AlignBottom | _ALIGN.AlignLeft)
             self._paint_note(painter, self.read_out(), _ALIGN.AlignBottom | _ALIGN.AlignRight)
-            top = self.overlay[1] if self.overlay else frame * (scan.frames > 1)
+            top = " · ".join(filter(None, [frame * (scan.frames > 1), self.overlay.note if self.overlay else ""]))
+            badges = " · ".join(
+                filter(None, [self.marking and f"Marking {self.marking}", "INVERTED" * self.is_inverted])
+            )
             self._paint_note(painter, top, _ALIGN.AlignTop | _ALIGN.AlignLeft)
-            self._paint_note(painter, "INVERTED" * self.is_inverted, _ALIGN.AlignTop | _ALIGN.AlignRight, is_badge=True)
+            self._paint_note(painter, badges, _ALIGN.AlignTop | _ALIGN.AlignRight, is_badge=True)
 
     def _paint_scan(self, painter: QPainter, scan: Scan, area: QRectF, step: int) -> None:
         """Only what is in view is shaded, at about screen resolution. Averaging `step` pixels keeps fine lines."""

@@ -15,12 +15,14 @@ from ccd_gui.widgets.pictures import Pictures
 from ccd_gui.workspaces.base import Workspace, splitter
 from ccd_gui.workspaces.review.by_concept import ConceptPage
 from ccd_gui.workspaces.review.concept_rows import ROW_KEYS
-from ccd_gui.workspaces.review.evidence import HeatMap, SimilarStrip
+from ccd_gui.workspaces.review.evidence import EvidenceOutline, OcclusionMap
 from ccd_gui.workspaces.review.filter_bar import FilterBar
 from ccd_gui.workspaces.review.grid import ThumbnailGrid
 from ccd_gui.workspaces.review.learning import LiveLearning
+from ccd_gui.workspaces.review.marking import Marking
 from ccd_gui.workspaces.review.panel import DecisionPanel
 from ccd_gui.workspaces.review.showing import Showing
+from ccd_gui.workspaces.review.similar import SimilarStrip
 from ccd_gui.workspaces.review.viewer import ZOOM_STEP, Viewer
 
 _PAN_PIXELS = 60
@@ -35,7 +37,9 @@ class ReviewWorkspace(Workspace):
         self.panel = DecisionPanel(session)
         self.showing = Showing(session, self.viewer)
         self.similar = SimilarStrip(session, self.panel)
-        self.heat_map = HeatMap(session, self.panel, self.viewer)
+        self.marking = Marking(session, self.panel, self.viewer)
+        self.evidence = EvidenceOutline(session, self.panel, self.viewer)
+        self.heat_map = OcclusionMap(session, self.panel, self.viewer)
         self.learning = LiveLearning(session)
         self.by_concept = ConceptPage(session)
         self._files: object = None
@@ -51,6 +55,7 @@ class ReviewWorkspace(Workspace):
 
         self.filters.finished.connect(self.panel.setFocus)
         self.panel.changed.connect(session.abilities_changed)
+        self.panel.rows.currentRowChanged.connect(session.abilities_changed)
         self.showing.visibility_changed.connect(self.panel.set_image_visible)
         self.by_concept.left.connect(self._show_single_images)
         session.opened.connect(self._show_single_images)
@@ -81,6 +86,15 @@ class ReviewWorkspace(Workspace):
                 deciding("Mark a&bsent", partial(mark, State.ABSENT), ["X"]),
                 deciding("Mark &unsure", partial(mark, State.UNSURE), ["U"]),
                 deciding("Mark un&decided", partial(mark, State.UNDECIDED), ["Backspace", "Del"]),
+                None,
+                deciding("Draw &marks", panel.mark_button.click, ["M"], checked=lambda: self.marking.is_on),
+                Command("Accept the &evidence as a mark", self._accept_place, ["E"], lambda: bool(self.evidence.place)),
+                Command(
+                    "Remove the last mar&k",
+                    self.marking.remove_last,
+                    ["Shift+M"],
+                    lambda: bool(self.marking.picked_marks),
+                ),
             ],
         )
         add(
@@ -116,7 +130,12 @@ class ReviewWorkspace(Workspace):
             menu,
             [
                 sighted("&Similar cases", self.similar.toggle, ["S"], checked=lambda: self.similar.is_wanted),
-                Command("&Heat map of this concept", self.heat_map.toggle, ["H"], lambda: self.heat_map.is_possible),
+                Command(
+                    "&Heat map of this concept",
+                    self._toggle_evidence,
+                    ["H"],
+                    lambda: self.evidence.is_possible or self.heat_map.is_possible,
+                ),
                 moving(
                     "Histor&y of this image",
                     lambda: show_history(self, session, session.selection.current or 0),
@@ -139,8 +158,19 @@ class ReviewWorkspace(Workspace):
             ],
             within=[self],
         )
-        commands.rebound.connect(lambda: panel.show_keys(commands.key_of))
-        panel.show_keys(commands.key_of)
+        commands.rebound.connect(partial(self._show_keys, commands))
+        self._show_keys(commands)
+
+    def _show_keys(self, commands: Commands) -> None:
+        self.panel.show_keys(commands.key_of)
+        self.evidence.accept_key = commands.key_of("Accept the evidence as a mark")
+
+    def _toggle_evidence(self) -> None:
+        (self.evidence if self.evidence.is_possible else self.heat_map).toggle()
+
+    def _accept_place(self) -> None:
+        if place := self.evidence.place:
+            self.marking.add(place)
 
     def _add_view_commands(self, commands: Commands, menu: QMenu) -> None:
         viewer = self.viewer

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from ccd.domain.labels import State, widened
+from ccd.domain.labels import on_rows, widened
 from ccd.domain.metrics import Counts
 from ccd.domain.review import Status
 from ccd.domain.runs import Run
@@ -101,7 +101,9 @@ def select_images(
         return keep, _passing(keep, query)
 
     truth = project.truth()
+    # A filter must not betray the suggestions of an image that is to be read without them.
     suggestions = widened(gather(), len(project.concepts))
+    suggestions = on_rows(suggestions, ~project.reserved) if project.reserved.any() else suggestions
     needs_disagreement = query.disagreeing or query.order is Order.DISAGREEMENT
     if query.concept is None:
         confidence = (
@@ -112,18 +114,19 @@ def select_images(
         )
     else:
         is_concept = np.arange(suggestions.shape[1]) == query.concept
-        suggested, present, absent, unsure = (
-            cells @ is_concept > 0 for cells in (suggestions, truth.present, truth.absent, truth.unsure)
+        suggested, present, absent, unsure, doubted = (
+            cells @ is_concept > 0 for cells in (suggestions, truth.present, truth.absent, truth.unsure, truth.doubted)
         )
         least = query.confidence[0] or query.confidence[1]
         confidence = (
             np.nan_to_num(run.scores.of_concept(query.concept, len(keep), least)) if run else np.zeros(len(keep))
         )
+        confidence[project.reserved] = 0
         known = present | absent | (truth.complete & ~unsure)
         disagreement = np.abs(present - confidence) * (known & (suggested != present))
-        # A lower bound on the score also brings in the near misses.
+        # A lower bound on the score also brings in scores below the threshold.
         if query.confidence[0] == 0:
-            keep &= suggested | present | unsure
+            keep &= suggested | present | doubted
     keep &= (confidence >= np.float32(query.confidence[0])) & (confidence <= np.float32(query.confidence[1]))
     if query.disagreeing:
         keep &= (disagreement > 0) & project.images.readable & (run is not None)
@@ -156,7 +159,7 @@ def _has_status(wanted: Progression, statuses: np.ndarray, project: Project) -> 
         case Progression.TO_DO:
             return statuses != Status.CONFIRMED
         case Progression.UNSURE:
-            return np.isin(np.arange(len(statuses)), project.decisions.cells(State.UNSURE)[:, 0])
+            return np.isin(np.arange(len(statuses)), project.truth().doubted.nonzero()[0])
         case Progression.DISPUTED:
             return np.isin(np.arange(len(statuses)), project.decisions.disputed())
         case Progression.UNREADABLE:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Literal
 
-import numpy as np
-
+from ccd.base.errors import UserError
+from ccd.base.text import counted
+from ccd.domain.evidence import Evidence
 from ccd.domain.labels import State
 from ccd.domain.marks import Marks
+from ccd.domain.runs import Run
 from ccd.domain.thresholds import LEVELS, Thresholds
 
 BELOW_THRESHOLD_ROWS = 5
@@ -94,24 +96,24 @@ class Annotations:
         return Status.CONFIRMED if self.confirmed else Status.STARTED if self.decided else Status.UNSEEN
 
 
+class Unsettled(UserError):
+    """An image cannot be confirmed while readers differ on it."""
+
+
 class Sheet:
     """The rows on screen for one image. Rows are only ever appended, so a digit keeps its meaning."""
 
-    def __init__(
-        self,
-        image: int,
-        annotations: Annotations,
-        scores: Mapping[int, float],
-        thresholds: Thresholds,
-        run: str | None,
-        usual: Sequence[int] = (),
-    ) -> None:
+    def __init__(self, image: int, annotations: Annotations, run: Run | None = None, usual: Sequence[int] = ()) -> None:
         """Given the `usual` concepts, the list is filled up with the next likeliest and those, each a key away."""
         self.image = image
         self.annotations = annotations
-        self.scores = scores
-        self.thresholds = thresholds
-        self.run = run
+        self.run = run.record.run if run else None
+        self.thresholds = thresholds = run.thresholds if run else Thresholds(LEVELS)
+        self.evidence = run and run.evidence
+        self.scores = scores = (
+            {c: s for c, s in run.scores.of_image(image).items() if c not in run.retired} if run else {}
+        )
+        self._suggested = run.suggested_for(image) if run else set()
         floor = _SHOWN_SHARE / LEVELS
         likely = [c for c, score in scores.items() if score >= floor and score >= floor * thresholds.level(c)]
         likely = sorted((c for c in likely if not thresholds.rule(c).off), key=lambda concept: -scores[concept])
@@ -129,14 +131,23 @@ class Sheet:
         self.update(annotations)
 
     def threshold(self, concept: int) -> float:
-        return float(np.float32(self.thresholds.level(concept) / LEVELS))  # scores must compare as they do in bulk
+        return self.thresholds.level(concept) / LEVELS
+
+    def add_row(self, concept: int) -> None:
+        """Without deciding anything."""
+        if concept not in self.rows:
+            self.rows.append(concept)
+            self.usual.append(concept)
+
+    def evidence_for(self, concept: int) -> Evidence | None:
+        return self.evidence.of(self.image, concept) if self.evidence else None
 
     def update(self, annotations: Annotations) -> None:
         self.annotations = annotations
         self.rows += [concept for concept in annotations.decided if concept not in self.rows]
 
     def is_suggested(self, concept: int) -> bool:
-        return concept in self.scores and self.scores[concept] >= self.threshold(concept)
+        return concept in self._suggested
 
     def state(self, concept: int) -> State:
         """What a reader has decided, counting what a confirmation implies."""
@@ -163,8 +174,15 @@ class Sheet:
         return State.ABSENT if self.is_ticked(concept) else State.PRESENT
 
     def confirm(self) -> Edit | None:
-        """Turns what is on screen into this reader's decisions. None if it is that already."""
+        """Turns what is on screen into this reader's decisions. None if it is that already.
+
+        Raises Unsettled while readers differ, since confirming would silently make each dispute "unsure".
+        """
         annotations = self.annotations
+        if annotations.disputes:
+            raise Unsettled(
+                f"Readers differ on {counted(len(annotations.disputes), 'concept')} here. Decide those first."
+            )
         if annotations.confirmed and not annotations.not_own and not annotations.is_stale:
             return None
         decisions = tuple(

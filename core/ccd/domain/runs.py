@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from ccd.domain.evidence import EvidenceSource
 from ccd.domain.scores import Scores
 from ccd.domain.thresholds import LEVELS, Rule, Thresholds
 
@@ -40,6 +41,8 @@ class Run:
     """Of the scored concepts among the training images."""
     retired: frozenset[int] = frozenset()
     """Concepts that were merged into another. They stay switched off, whatever thresholds the run is given."""
+    evidence: EvidenceSource | None = None
+    """For a detector that locates what it finds."""
 
     def __post_init__(self) -> None:
         if revived := [concept for concept in self.retired if not self.thresholds.rule(concept).off]:
@@ -63,3 +66,10 @@ class Run:
                 cells.data[span][np.argsort(-frequencies, kind="stable")[most:]] = 0
             cells.eliminate_zeros()
         return cells
+
+    def suggested_for(self, image: int) -> set[int]:
+        return set(self.suggestions(np.array([image]), self.scores.concepts[-1] + 1).indices.tolist())
+
+    def suggested_with(self, concept: int, images: np.ndarray) -> np.ndarray:
+        """For each of the images, whether the concept is suggested."""
+        return self.suggestions(images, max(self.scores.concepts[-1], concept) + 1)[:, [concept]].toarray()[:, 0] > 0
