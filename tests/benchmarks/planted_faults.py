@@ -1,11 +1,12 @@
-"""Finding planted copies and wrong labels in a trained project. Needs the `peers` extra.
+"""Finding planted copies, wrong labels and omissions in a trained project. Needs the `peers` extra.
 
-python -m tests.benchmarks.planted_faults PROJECT
+python -m tests.benchmarks.planted_faults PROJECT [copies | labels]
 """
 
 import shutil
 import sys
 import tempfile
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -52,36 +53,71 @@ def copies(project, scratch):
     print(f"  {before} are found before planting. With those counted as wrong, precision is {hits / called:.3f}")
 
 
+def add(labels, own, positives, random, power=1):
+    chances = positives**power * ~own
+    labels[random.choice(len(chances), p=chances / chances.sum())] = True
+
+
+def omit(labels, own, positives, random, rarest=False):
+    if len(concepts := np.flatnonzero(own)):
+        labels[concepts[positives[concepts].argmin()] if rarest else random.choice(concepts)] = False
+
+
+# Each fault is a list of changes to one image's labels. A label picked at random is most often of a common concept.
+FAULTS = {
+    "a concept added by frequency": [add],
+    "a concept added blindly": [partial(add, power=0)],
+    "a concept swapped in by frequency": [omit, add],
+    "a label omitted at random": [omit],
+    "the rarest label omitted": [partial(omit, rarest=True)],
+}
+
+
+def spoilt(clean, faults, random):
+    present, positives = clean.copy(), clean.sum(axis=0)
+    for row in np.flatnonzero(random.random(len(clean)) < 0.05):
+        for change in faults[random.integers(len(faults))]:
+            change(present[row], clean[row], positives, random)
+    return present
+
+
 def wrong_labels(project, scratch):
-    """The head is fitted again on the spoilt labels, and both rankings get its out-of-fold scores."""
+    """The head is fitted again on the spoilt labels, and both rankings get its out-of-fold scores.
+
+    The set's own mistakes count against both. The audit's constants were chosen on seeds from 100 up.
+    """
     truth, features = project.truth(), run_features(project, None, Progress())
     images = np.flatnonzero(truth.complete)
-    clean = truth.present[images].toarray()
+    clean, groups, rows = truth.present[images].toarray(), project.groups()[images], np.arange(len(images))
     clean = clean[:, clean.sum(axis=0) >= 2]
-    ways = {"added by frequency": (1, False), "added blindly": (0, False), "swapped in by frequency": (1, True)}
-    for name, (power, swaps) in ways.items():
+
+    def audited(present):
+        dataset, context = (
+            Dataset(images, truth_of(present), groups),
+            ModelContext(scratch, [], [], scratch, Progress(), 0),
+        )
+        values = fit_ridge(RidgeSettings(), features, dataset, context)[1]
+        odds, is_listed = np.zeros(len(rows)), np.zeros(len(rows), bool)
+        for suspect in rank_suspects(Scores(values, rows, np.arange(values.shape[1])), dataset.truth, rows):
+            odds[suspect.image], is_listed[suspect.image] = suspect.odds, suspect.is_likely
+        return values, odds, is_listed
+
+    print(f"with nothing planted, {audited(clean)[2].sum():,} of {len(rows):,} images are listed")
+    kinds = {name: [changes] for name, changes in FAULTS.items()} | {"all five mixed": list(FAULTS.values())}
+    for name, faults in kinds.items():
         results = []
         for seed in range(SEEDS):
-            random, present = np.random.default_rng(seed), clean.copy()
-            is_spoilt = random.random(len(images)) < 0.05
-            for row in np.flatnonzero(is_spoilt):
-                chances = clean.sum(axis=0) ** power * ~clean[row]
-                if swaps and clean[row].any():
-                    present[row, random.choice(np.flatnonzero(clean[row]))] = False
-                present[row, random.choice(len(chances), p=chances / chances.sum())] = True
-            dataset = Dataset(images, truth_of(present), project.groups()[images])
-            values = fit_ridge(
-                RidgeSettings(), features, dataset, ModelContext(scratch, [], [], scratch, Progress(), 0)
-            )[1]
-            rows, ours = np.arange(len(images)), np.zeros(len(images))
-            for suspect in rank_suspects(Scores(values, rows, np.arange(values.shape[1])), dataset.truth, rows):
-                ours[suspect.image] = suspect.odds
-            theirs = -get_label_quality_scores([np.flatnonzero(row).tolist() for row in present], values)
-            results.append([average_precision_score(is_spoilt, ranking) for ranking in (ours, theirs)])
-        print("a concept {}: average precision {:.3f}, cleanlab's {:.3f}".format(name, *np.mean(results, axis=0)))
+            present = spoilt(clean, faults, np.random.default_rng(seed))
+            is_spoilt, lists = (present != clean).any(axis=1), [np.flatnonzero(row).tolist() for row in present]
+            values, odds, is_listed = audited(present)
+            theirs = [-get_label_quality_scores(lists, values, adjust_pred_probs=adjust) for adjust in (False, True)]
+            precisions = [average_precision_score(is_spoilt, ranking) for ranking in (odds, *theirs)]
+            results.append([*precisions, is_listed[is_spoilt].mean(), is_listed.sum()])
+        line = "{}: average precision {:.3f}; cleanlab's {:.3f}, adjusted {:.3f}; {:.0%} are in our list of {:.0f}"
+        print(line.format(name, *np.mean(results, axis=0)), flush=True)
 
 
 if __name__ == "__main__":
     with Project(Path(sys.argv[1])) as opened, tempfile.TemporaryDirectory() as folder:
-        copies(opened, Path(folder))
-        wrong_labels(opened, Path(folder))
+        for part in sys.argv[2:] or ["copies", "labels"]:
+            {"copies": copies, "labels": wrong_labels}[part](opened, Path(folder))

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from ccd.analysis.audit.report import FaultList
 from ccd.base.text import examples
+from ccd.presentation.audit import FaultList
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import button, column, label, row
 from ccd_gui.widgets.strip import ThumbnailStrip

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
-from ccd.analysis.audit.statistics import HEADINGS, SplitStatistics, frequency_chart, positives_in, split_statistics
+from ccd.analysis.audit.statistics import SplitStatistics, positives_in, split_statistics
 from ccd.analysis.browsing import Query
 from ccd.domain.labels import Truth
 from ccd.domain.splits import Split
+from ccd.presentation.audit import STATISTICS_HEADINGS, frequency_chart, statistics_rows, statistics_sentence
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import column, label, row
 from ccd_gui.widgets.chart_view import ChartView
@@ -16,13 +17,13 @@ from ccd_gui.widgets.table import Column, Table
 
 
 @dataclass(frozen=True)
-class Numbers:
+class LabelStatistics:
     splits: list[SplitStatistics]
     positives: np.ndarray
-    """Splits × concepts."""
+    """Of shape (splits, concepts)."""
 
     @classmethod
-    def of(cls, truth: Truth, splits: np.ndarray) -> "Numbers":
+    def of(cls, truth: Truth, splits: np.ndarray) -> "LabelStatistics":
         return cls(split_statistics(truth, splits), np.array([positives_in(truth, splits == split) for split in Split]))
 
 
@@ -33,7 +34,9 @@ class StatisticsPage(QWidget):
         self._rows: list[list[str]] = []
         self._positives = np.zeros((len(Split), 0), int)
         self.summary = label(wrap=True)
-        self.spreads = Table("Statistics", [self._spread_column(at, heading) for at, heading in enumerate(HEADINGS)])
+        self.spreads = Table(
+            "Statistics", [self._spread_column(at, heading) for at, heading in enumerate(STATISTICS_HEADINGS)]
+        )
         counts = [self._count_column(at, split) for at, split in enumerate(Split)]
         self.concepts = Table("Concepts", [Column("Concept", self._title), *counts], several=True)
         self.chart = ChartView()
@@ -46,10 +49,10 @@ class StatisticsPage(QWidget):
         self.concepts.opened.connect(self._review)
         session.closing.connect(lambda: self.concepts.show_keys([]))
 
-    def present(self, numbers: Numbers) -> None:
-        self._rows, self._positives = [cells for split in numbers.splits for cells in split.rows()], numbers.positives
+    def present(self, statistics: LabelStatistics) -> None:
+        self._rows, self._positives = statistics_rows(statistics.splits), statistics.positives
         self.summary.setText(
-            "\n".join(split.as_text() for split in numbers.splits) or "No image is fully labelled yet."
+            "\n".join(map(statistics_sentence, statistics.splits)) or "No image is fully labelled yet."
         )
         self.spreads.show_keys(range(len(self._rows)))
         self.spreads.setFixedHeight((len(self._rows) + 1) * self.spreads.verticalHeader().defaultSectionSize() + 8)

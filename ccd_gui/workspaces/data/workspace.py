@@ -5,8 +5,9 @@ from functools import partial
 from PySide6.QtWidgets import QFrame, QListWidget, QMenu, QStackedWidget
 
 from ccd.analysis.audit.groups import Duplicates
-from ccd.analysis.audit.report import FaultList, fault_lists
+from ccd.analysis.audit.report import find_faults
 from ccd.formats.figures import FIGURE_SUFFIXES, write_charts
+from ccd.presentation.audit import FaultList, fault_lists
 from ccd.services.requests.exploring import FindDuplicates
 from ccd.storage.project import Project
 from ccd_gui.dialogs.files import choose_target
@@ -16,7 +17,7 @@ from ccd_gui.widgets.actions import Command, Commands
 from ccd_gui.widgets.basic import row
 from ccd_gui.workspaces.base import Workspace, splitter
 from ccd_gui.workspaces.data.faults import FaultPage
-from ccd_gui.workspaces.data.statistics import Numbers, StatisticsPage
+from ccd_gui.workspaces.data.statistics import LabelStatistics, StatisticsPage
 
 _NEED_COPIES = ("leaks", "duplicates")
 
@@ -63,9 +64,10 @@ class DataWorkspace(Workspace):
             self._look_for_copies()
         run, duplicates = self.session.run, self._duplicates or []
 
-        def read(project: Project) -> tuple[Numbers, list[FaultList]]:
+        def read(project: Project) -> tuple[LabelStatistics, list[FaultList]]:
             truth = project.truth()
-            return Numbers.of(truth, project.images.splits), fault_lists(project, truth, run, duplicates, identify=True)
+            lists = fault_lists(find_faults(project, truth, run, duplicates), project, identify=True)
+            return LabelStatistics.of(truth, project.images.splits), lists
 
         self.session.read(self._reader, read, lambda found: self._present(*found))
 
@@ -91,8 +93,8 @@ class DataWorkspace(Workspace):
         job.failed.connect(self.session.warned)
         job.ended.connect(end)
 
-    def _present(self, numbers: Numbers, lists: list[FaultList]) -> None:
-        self.statistics.present(numbers)
+    def _present(self, statistics: LabelStatistics, lists: list[FaultList]) -> None:
+        self.statistics.present(statistics)
         for at, faults in enumerate(lists, 1):
             if faults.key not in self.pages:
                 self.pages[faults.key] = FaultPage(self.session, faults)

@@ -1,14 +1,13 @@
 """Maps, and the report on a data set."""
 
-from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ccd.analysis.audit import statistics
-from ccd.analysis.audit.report import fault_lists
+from ccd.analysis.audit.report import find_faults
+from ccd.analysis.audit.statistics import positives_in, split_statistics
 from ccd.analysis.exploring.facts import ColourBy, Look
 from ccd.analysis.exploring.spaces import UmapSettings
 from ccd.base.errors import UserError
@@ -19,6 +18,14 @@ from ccd.domain.concepts import find_concept
 from ccd.domain.splits import Split
 from ccd.formats.figures import write_charts
 from ccd.formats.reports import as_columns
+from ccd.presentation.audit import (
+    STATISTICS_HEADINGS,
+    fault_lists,
+    frequency_chart,
+    statistics_json,
+    statistics_rows,
+    statistics_sentence,
+)
 from ccd.services.features import choose_source
 from ccd.services.handlers.dispatch import execute
 from ccd.services.requests.exploring import ExportMap, FindDuplicates
@@ -79,20 +86,16 @@ def audit(
         marked = [find_concept(opened.concepts, text) for text in concepts or ()]
         loaded = opened.runs.load(run) if run or opened.runs.current else None
         duplicates, truth = execute(FindDuplicates(), progress, opened), opened.truth()
-        lists, ids = fault_lists(opened, truth, loaded, duplicates, identify), opened.exported_ids(identify)
-        splits = statistics.split_statistics(truth, opened.images.splits)
+        lists = fault_lists(find_faults(opened, truth, loaded, duplicates), opened, identify)
+        ids, splits = opened.exported_ids(identify), split_statistics(truth, opened.images.splits)
         if plot:
-            positives = statistics.positives_in(truth, opened.images.in_split(Split.TRAIN))
-            write_charts([statistics.frequency_chart(positives, marked, [c.title for c in opened.concepts])], plot)
-    values: dict[str, object] = {"statistics": list(map(asdict, splits))}
-    lines = [each.as_text() for each in splits]
-    lines += [as_columns([statistics.HEADINGS, *(row for each in splits for row in each.rows())])] if splits else []
+            positives = positives_in(truth, opened.images.in_split(Split.TRAIN))
+            write_charts([frequency_chart(positives, marked, [c.title for c in opened.concepts])], plot)
+    values: dict[str, object] = {"statistics": list(map(statistics_json, splits))}
+    lines = list(map(statistics_sentence, splits))
+    lines += [as_columns([STATISTICS_HEADINGS, *statistics_rows(splits)])] if splits else []
     for each in lists:
-        keys = [heading.lower().replace(" ", "_") for heading in each.headings]
-        values[each.key] = [
-            {"images": [ids[image] for image in entry.images], **dict(zip(keys, entry.cells, strict=True))}
-            for entry in each.entries
-        ]
+        values[each.key] = each.as_json(ids)
         more = f" (the first {_ENTRIES_SHOWN}; --json has all)" if len(each.entries) > _ENTRIES_SHOWN else ""
         lines.append(f"\n{each.title}: {len(each.entries):,}{more}")
         lines += [as_columns(each.rows(ids, _ENTRIES_SHOWN))] if each.entries else []

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ccd.analysis.audit.groups import Duplicates, several_sharing
+from ccd.analysis.audit.groups import Duplicates, groups_sharing_a_key
 from ccd.analysis.exploring.neighbours import neighbour_graph
 from ccd.base.blocks import in_blocks
 from ccd.imaging.loading import load_image
@@ -20,7 +20,7 @@ _SIDE = 40
 _COARSE = 7
 _CANDIDATES = 6
 # Neighbouring slices of one scan share their outline, so copies are told by their fine detail.
-_LEAST_LIKENESS = 0.975
+_LEAST_CORRELATION = 0.975
 
 
 def _miniature(path: Path) -> np.ndarray:
@@ -37,8 +37,8 @@ def _outline(miniatures: np.ndarray) -> np.ndarray:
     return _unit(coarse * np.hypot(*np.indices((_COARSE, _COARSE), np.float32)) ** 0.5)
 
 
-def likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The correlation of fine detail, for each pair of miniatures. Strong edges are damped: all slices have them."""
+def detail_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Returns the correlation of fine detail in each pair. Strong edges are damped, because all slices have them."""
 
     def detail(miniatures: np.ndarray) -> np.ndarray:
         values = miniatures.astype(np.float32)
@@ -66,9 +66,11 @@ def find_duplicates(context: ModelContext) -> list[Duplicates]:
         at, rank = np.nonzero((distances[block] < 0.15) & (near[block] != block[:, None]))
         first, second = block[at], near[block[at], rank]
         if len(first):
-            alike = likeness(cached.values[rows[first]], cached.values[rows[second]]) >= _LEAST_LIKENESS
+            alike = detail_correlation(cached.values[rows[first]], cached.values[rows[second]]) >= _LEAST_CORRELATION
             pairs.append([first[alike], second[alike]])
         context.progress.advance(len(block))
     ends = np.hstack([np.empty((2, 0), int), *pairs])
     groups = connected_components(coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=(len(rows),) * 2))[1][places]
-    return [Duplicates(each.tolist(), len(set(cached.rows[each])) == 1) for each in several_sharing(images, groups)]
+    return [
+        Duplicates(each.tolist(), len(set(cached.rows[each])) == 1) for each in groups_sharing_a_key(images, groups)
+    ]

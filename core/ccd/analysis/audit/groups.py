@@ -11,8 +11,8 @@ class Duplicates:
     identical: bool
 
 
-def several_sharing(images: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:
-    """The groups of two or more images with one key, in the order of their first."""
+def groups_sharing_a_key(images: np.ndarray, keys: np.ndarray) -> list[np.ndarray]:
+    """Returns the groups of two or more images that have the same key, ordered by their first image."""
     shared = np.bincount(keys)[keys] > 1
     order = np.argsort(keys[shared], kind="stable")
     groups = np.split(images[shared][order], np.flatnonzero(np.diff(keys[shared][order])) + 1)
