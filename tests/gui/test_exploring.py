@@ -3,6 +3,8 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
+from tests.support import add_run
+
 
 @pytest.fixture
 def user(start, ccd, project):
@@ -57,11 +59,18 @@ def test_similar_cases_are_labelled_and_alike_and_a_heat_map_comes_on_request(us
     assert user.review.viewer.overlay is None
 
 
-def test_a_list_of_faults_opens_in_review(user):
+def test_a_list_of_faults_opens_in_review(start, project):
+    present = project.truth().present.toarray()
+    scores = np.where(present, 0.95, 0.01)
+    scores[30, present[30].argmin()], scores[40, present[40].argmax()] = 0.999, 0.0001
+    add_run(project, scores)
+    user = start(project.folder)
     space = user.go_to("Data")
     assert "120 fully labelled images" in space.statistics.summary.text()
     assert space.sections.item(2).text() == "Duplicates (0)"
     space.sections.setCurrentRow(3)
     page = space.pages["label_errors"]
     user.click(page.review_button)
-    assert user.session.selection.images.tolist() == [entry.images[0] for entry in page.faults.entries] != []
+    assert user.session.selection.images.tolist() == [entry.images[0] for entry in page.faults.entries]
+    doubts = {entry.images[0]: entry.cells[1] for entry in page.faults.entries}
+    assert doubts == {30: "may be missing", 40: "may be wrong"}
