@@ -1,15 +1,18 @@
 """A weighted mean of finished runs."""
 
 from functools import reduce
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import nnls
 
-from ccd.analysis.evaluation import shared_validation
 from ccd.base.blocks import in_blocks
 from ccd.base.errors import UserError
+from ccd.domain.cross_fit import FOLDS, CrossFit, patient_folds
+from ccd.domain.labels import Truth
 from ccd.domain.runs import Run
+from ccd.domain.splits import Split
 from ccd.models.context import ModelContext
 from ccd.models.detector import Ensemble, blend
 from ccd.models.recipe import EnsembleRecipe
@@ -22,18 +25,29 @@ _LEAST_WEIGHT = 0.01
 
 
 def combine_runs(project: Project, recipe: EnsembleRecipe, context: ModelContext, folder: Path) -> RunOutput:
-    """It reads the members' stored scores, so nothing is trained or encoded again."""
+    """It reads the members' stored scores, so nothing is trained or encoded again.
+
+    A validation image is scored with weights that were fitted without its patient, so it can still judge the result.
+    """
     latest = {record.detector: record.run for record in project.runs.records() if record.detector != recipe.name}
-    names = list(dict.fromkeys(recipe.runs.replace(",", " ").split() or latest.values()))
+    named = recipe.runs.replace(",", " ").split() or latest.values()
+    names = list(dict.fromkeys(project.runs.resolve(name).run for name in named))
     if len(names) < 2:
-        raise UserError("An ensemble needs two finished runs. Train other detectors first, or name runs (runs=A,B).")
+        raise UserError(
+            "An ensemble needs two different finished runs. Train other detectors first, or name runs (runs=A,B)."
+        )
     runs = [project.runs.load(name) for name in names]
     recipe = recipe.model_copy(update={"runs": ",".join(names)})
     images = reduce(np.intersect1d, [run.scores.images for run in runs])
     if not len(images):
         raise UserError("These runs have scored no image in common. Choose others.")
-    weights = _fitted_weights(project, runs) if recipe.weighting == "fitted" else np.ones(len(runs))
-    kept = [(run, share) for run, share in zip(runs, weights / weights.sum(), strict=True) if share >= _LEAST_WEIGHT]
+    groups = project.groups()
+    weights, choices = np.ones((1, len(runs))), np.zeros(len(project.images), np.uint8)
+    if recipe.weighting == "fitted":
+        weights, choices = _fitted_weights(project, runs, groups)
+    weights /= weights.sum(axis=1, keepdims=True)
+    candidates, scored = runs, reduce(np.union1d, [run.scores.concepts for run in runs])
+    kept = [(run, share) for run, share in zip(runs, weights[0], strict=True) if share >= _LEAST_WEIGHT]
     runs, shares = [run for run, _ in kept], [float(share) for _, share in kept]
     context.details["members"] = {run.record.run: round(share, 3) for run, share in kept}
     context.progress.notice("Weights: " + ", ".join(f"{run.record.run} {share:.0%}" for run, share in kept) + ".")
@@ -41,33 +55,58 @@ def combine_runs(project: Project, recipe: EnsembleRecipe, context: ModelContext
     context.details["keeps_image_features"] = any(run.record.details.get("keeps_image_features") for run in runs)
 
     concepts = reduce(np.union1d, [run.scores.concepts for run in runs])
-    columns = [np.searchsorted(concepts, run.scores.concepts) for run in runs]
     folders = [project.runs.folder / run.record.run / DETECTOR_FOLDER for run in runs]
     if all(path.is_dir() for path in folders):  # imported scores have no detector behind them
         Ensemble.assemble(folder / DETECTOR_FOLDER, recipe, [project.concepts[at] for at in concepts], folders, shares)
 
     def score(block: np.ndarray) -> np.ndarray:
-        return blend([run.scores.rows(block) for run in runs], columns, shares, len(concepts))
+        values = np.zeros((len(block), len(scored)), np.float32)
+        for choice in np.unique(choices[block]):
+            rows, is_member = np.flatnonzero(choices[block] == choice), weights[choice] >= _LEAST_WEIGHT
+            members = [run.scores for run in compress(candidates, is_member)]
+            modelled = reduce(np.union1d, [each.concepts for each in members])
+            columns = [np.searchsorted(modelled, each.concepts) for each in members]
+            parts, fold_shares = [each.rows(block[rows]) for each in members], weights[choice, is_member].tolist()
+            values[np.ix_(rows, np.searchsorted(scored, modelled))] = blend(parts, columns, fold_shares, len(modelled))
+        return values[:, np.searchsorted(scored, concepts)]
 
-    out_of_fold = all(run.record.out_of_fold for run in runs)
+    out_of_fold = all(run.record.out_of_fold for run in candidates)
     training_images = max(run.record.training_images for run in runs)
-    learnt = reduce(np.union1d, [run.scores.learnt for run in runs])
-    return RunOutput(recipe.model_dump(), images, concepts, score, out_of_fold, training_images, learnt=learnt)
+    learnt = reduce(np.union1d, [run.scores.regrouped(groups).learnt for run in candidates])
+    trained = reduce(np.union1d, [run.scores.trained for run in candidates])
+    facts = out_of_fold, training_images
+    return RunOutput(recipe.model_dump(), images, concepts, score, *facts, learnt=learnt, trained=trained)
 
 
-def _fitted_weights(project: Project, runs: list[Run]) -> np.ndarray:
-    """Non-negative least squares, which has far less room to flatter the validation F1 than a search on it has."""
+def _fitted_weights(project: Project, runs: list[Run], groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Non-negative least squares on the validation images: on all of them, and then without each fold of patients.
+
+    Returns the weights in shape (1 + FOLDS, runs), and for each image of the project the row that it had no part in.
+    """
     truth = project.truth()
-    judged = shared_validation(project, runs, truth)
+    is_labelled = truth.complete & project.images.in_split(Split.VALID)
+    images = reduce(np.intersect1d, [run.scores.regrouped(groups).to_judge(is_labelled) for run in runs])
+    folds = patient_folds(groups[images])
+    sums = np.array([_normal_equations(runs, truth, images[folds == fold]) for fold in range(FOLDS)])
+    weights = np.array([_solve(sums.sum(axis=0) - left_out) for left_out in (0, *sums)])
+    return weights, CrossFit.of("weights", {}, images, folds).choices(np.arange(len(groups)), groups)
+
+
+def _normal_equations(runs: list[Run], truth: Truth, images: np.ndarray) -> np.ndarray:
+    """Returns shape (runs, runs + 1): the products of the runs' scores with each other, and with the labels."""
     concepts = reduce(np.union1d, [run.scores.concepts for run in runs])
-    gram, moments = 1e-6 * np.eye(len(runs)), np.zeros(len(runs))
-    for block in in_blocks(judged, 256):
+    sums = np.zeros((len(runs), len(runs) + 1))
+    for block in in_blocks(images, 256):
         present, known = truth.of(block).of_concepts(concepts).dense(np.arange(len(block)))
         scores = np.zeros((len(runs), *present.shape))
         for values, run in zip(scores, runs, strict=True):
             values[:, np.searchsorted(concepts, run.scores.concepts)] = run.scores.rows(block)
         cells = scores[:, known]
-        gram, moments = gram + cells @ cells.T, moments + cells @ present[known]
-    root = np.linalg.cholesky(gram)
-    weights = nnls(root.T, np.linalg.solve(root, moments))[0]
-    return weights if weights.any() else np.ones(len(runs))
+        sums += np.column_stack([cells @ cells.T, cells @ present[known]])
+    return sums
+
+
+def _solve(sums: np.ndarray) -> np.ndarray:
+    root = np.linalg.cholesky(sums[:, :-1] + 1e-6 * np.eye(len(sums)))
+    weights = nnls(root.T, np.linalg.solve(root, sums[:, -1]))[0]
+    return weights if weights.any() else np.ones(len(sums))
