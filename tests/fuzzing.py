@@ -20,6 +20,7 @@ from ccd.base.errors import explain
 from ccd.base.progress import Progress
 from ccd.domain.labels import State
 from ccd.domain.review import Decision, Edit
+from ccd.domain.thresholds import Thresholds
 from ccd.formats.challenge import check_submission, read_ids, score_submission
 from ccd.formats.editions import DEFAULT_EDITION
 from ccd.formats.image_tables import read_image_rows
@@ -83,7 +84,7 @@ def fuzz(scratch, rounds):
     table_readers = [
         lambda path: read_image_rows(read_table(path)),
         lambda path: read_names(read_table(path)),
-        lambda path: read_thresholds(path, project.concepts, 500),
+        lambda path: read_thresholds(path, project.concepts, Thresholds(500)),
         lambda path: survey_folder(
             project.source, list_folder(project.source, Progress()), LabelChoice([path]), Progress()
         ),

@@ -60,7 +60,7 @@ class Editor(QObject):
         run = self._session.run
         assert run is not None
         edit = ThresholdEdit(run.record.run, run.thresholds, thresholds, concept)
-        return thresholds == run.thresholds or self.apply(edit, continues)
+        return not edit.changes_anything or self.apply(edit, continues)
 
     def undo(self) -> None:
         self._change(self.history.undo, show=True)

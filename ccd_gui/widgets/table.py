@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import QAbstractTableModel, QItemSelectionModel, QModelIndex, QPersistentModelIndex, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QFrame, QHeaderView, QTableView
+from PySide6.QtWidgets import QFrame, QTableView
 
 from ccd_gui.widgets.basic import plain_tooltip
 from ccd_gui.widgets.theme import COLOURS
@@ -60,12 +60,7 @@ class Table(QTableView):
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         header.setSortIndicatorShown(True)
         header.sortIndicatorChanged.connect(lambda: self.show_keys(self._given))
-        for at, column in enumerate(columns):
-            if column.sample:
-                widest = max(map(self.fontMetrics().horizontalAdvance, (column.heading, column.sample)))
-                header.resizeSection(at, widest + 16)
-            else:
-                header.setSectionResizeMode(at, QHeaderView.ResizeMode.Stretch)
+        self._size_columns()
         self.selectionModel().selectionChanged.connect(lambda: self.viewport().update())
         self.selectionModel().selectionChanged.connect(lambda: None if self._is_filling else self.picked.emit())
         self.activated.connect(lambda index: self.opened.emit(int(self.keys[index.row()])))
@@ -73,6 +68,24 @@ class Table(QTableView):
     @property
     def selected(self) -> list[int]:
         return [int(self.keys[index.row()]) for index in self.selectionModel().selectedRows()]
+
+    def set_columns(self, columns: Sequence[Column]) -> None:
+        """Empties the table, and forgets how it was sorted."""
+        self._rows.beginResetModel()
+        self.columns, self.keys, self._given = columns, self.keys[:0], self.keys[:0]
+        self._rows.endResetModel()
+        self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self._size_columns()
+
+    def _size_columns(self) -> None:
+        header = self.horizontalHeader()
+        for at, column in enumerate(self.columns):
+            header.setSectionResizeMode(
+                at, header.ResizeMode.Interactive if column.sample else header.ResizeMode.Stretch
+            )
+            if column.sample:
+                widest = max(map(self.fontMetrics().horizontalAdvance, (column.heading, column.sample)))
+                header.resizeSection(at, widest + 16)
 
     def show_keys(self, keys: Sequence[int] | np.ndarray) -> None:
         selected, header = self.selected, self.horizontalHeader()

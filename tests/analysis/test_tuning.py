@@ -11,7 +11,7 @@ from ccd.analysis.tuning.curves import ConceptCurves
 from ccd.analysis.tuning.methods import Method, Requirement, meet_requirement, tune
 from ccd.base.errors import UserError
 from ccd.base.progress import Progress
-from ccd.domain.evaluation_set import EvaluationSet
+from ccd.domain.evaluation_set import EvaluationSet, concept_rankings
 from ccd.domain.scores import Scores
 from ccd.domain.threshold_evaluator import Change, ThresholdEvaluator
 from ccd.domain.thresholds import LEVELS, NEVER, Rule, Thresholds, carry_over, levels_reached
@@ -34,7 +34,7 @@ def test_each_level_begins_exactly_at_its_threshold():
 
 
 @given(cases(), MOVES, st.data())
-def test_the_ledger_equals_scikit_learn_after_any_moves(case, moves, data):
+def test_the_evaluator_equals_scikit_learn_after_any_moves(case, moves, data):
     scores, values, present = case
     unsure = data.draw(arrays(bool, present.shape)) & ~present
     evaluator = ThresholdEvaluator(EvaluationSet.of(scores, truth_of(present, unsure), scores.images), Thresholds(300))
@@ -72,7 +72,7 @@ def test_a_concepts_curves_equal_scikit_learns(case, level, positives, data):
     evaluation_set = EvaluationSet.of(scores, truth_of(present, unsure), scores.images)
     curves, (auc, average_precision) = (
         ConceptCurves.of(evaluation_set, concept),
-        evaluation_set.ranking_quality(scores)[:, 0],
+        concept_rankings(scores, truth_of(present, unsure), scores.images)[:, 0],
     )
     true, known = present[~unsure[:, concept], concept], values[~unsure[:, concept], concept].astype(np.float32)
     predicted = known >= np.float32(level / LEVELS)
@@ -84,7 +84,7 @@ def test_a_concepts_curves_equal_scikit_learns(case, level, positives, data):
     if true.any() and not true.all():
         assert auc == pytest.approx(reference.roc_auc_score(true, known))
         assert np.trapezoid(curves.recall[::-1], curves.false_alarm_rate[::-1]) == pytest.approx(auc)
-        assert curves.f1_interval[0][level] - 1e-9 <= curves.f1[level] <= curves.f1_interval[1][level] + 1e-9
+        assert curves.f1_interval()[0][level] - 1e-9 <= curves.f1[level] <= curves.f1_interval()[1][level] + 1e-9
     else:
         assert np.isnan(auc)
 
@@ -100,16 +100,23 @@ def simulated(shift, seed=0, count=3000):
 
 
 def tuned(evaluation_set, method, current=None):
-    return tune(evaluation_set, current or Thresholds(500), np.arange(len(evaluation_set.images)), method, Progress())
+    fixed = (current or Thresholds(500)).only_fixed()
+    return tune(evaluation_set, fixed, np.arange(len(evaluation_set.images)), method, Progress())
+
+
+def held_out_f1(evaluation_set, thresholds):
+    (fit,) = thresholds.fits
+    choices = fit.choices(evaluation_set.images, np.arange(evaluation_set.images.max() + 1))
+    each = [ThresholdEvaluator(evaluation_set, thresholds.held_out([choice])).counts.f1() for choice in range(6)]
+    return np.choose(choices, each).mean()
 
 
 def test_per_concept_tuning_wins_back_a_shift_and_harms_nothing_without_one():
     def unseen_f1(shift, method):
         seen, unseen = simulated(shift)
-        proposal = tuned(seen, method)
-        f1 = ThresholdEvaluator(unseen, proposal.thresholds).f1
-        assert proposal.f1 == pytest.approx(ThresholdEvaluator(seen, proposal.thresholds).f1)
-        assert proposal.held_out_f1 == pytest.approx(f1, abs=0.02)
+        thresholds = tuned(seen, method)
+        f1 = ThresholdEvaluator(unseen, thresholds).f1
+        assert held_out_f1(seen, thresholds) == pytest.approx(f1, abs=0.02)
         return f1
 
     best, harmed = unseen_f1(0, Method.GLOBAL), unseen_f1(1.5, Method.GLOBAL)
@@ -119,24 +126,24 @@ def test_per_concept_tuning_wins_back_a_shift_and_harms_nothing_without_one():
 
 
 def test_the_held_out_estimate_does_not_flatter():
-    proposals = [tuned(simulated(1.5, seed, 150)[0], Method.PER_CONCEPT) for seed in range(5)]
-    assert np.mean([proposal.f1 - proposal.held_out_f1 for proposal in proposals]) > 0.005
+    sets = [simulated(1.5, seed, 150)[0] for seed in range(5)]
+    pairs = [(seen, tuned(seen, Method.PER_CONCEPT)) for seen in sets]
+    assert np.mean([ThresholdEvaluator(*pair).f1 - held_out_f1(*pair) for pair in pairs]) > 0.005
 
 
 @pytest.mark.parametrize("method", Method)
 def test_tuning_leaves_locked_and_switched_off_concepts_alone(method):
     fixed = {0: Rule(990, locked=True), 1: Rule(off=True)}
     seen = simulated(1.5)[0]
-    proposal = tuned(seen, method, Thresholds(500, fixed | {2: Rule(1)}))
-    assert {concept: proposal.thresholds.rule(concept) for concept in fixed} == fixed
-    assert proposal.thresholds.level(2) > 1
-    assert proposal.f1 == pytest.approx(ThresholdEvaluator(seen, proposal.thresholds).f1)
+    thresholds = tuned(seen, method, Thresholds(500, fixed | {2: Rule(1)}))
+    assert {concept: thresholds.rule(concept) for concept in fixed} == fixed
+    assert thresholds.level(2) > 1
 
 
 @pytest.mark.parametrize(("measure", "further"), [("sensitivity", 1), ("precision", -1)])
 def test_a_requirement_is_met_by_its_confidence_bound_and_no_more(measure, further):
     seen, groups = simulated(0)[0], np.arange(3000)
-    rule = meet_requirement(seen, Thresholds(500), groups, Requirement(3, measure, 0.8)).thresholds.rule(3)
+    rule = meet_requirement(seen, Thresholds(500), groups, Requirement(3, measure, 0.8)).rule(3)
     curves = ConceptCurves.of(seen, 3)
 
     def bound(level):
@@ -151,7 +158,5 @@ def test_a_requirement_is_met_by_its_confidence_bound_and_no_more(measure, furth
 
 def test_only_what_still_means_the_same_is_carried_to_a_new_run():
     earlier = Thresholds(400, {0: Rule(100), 1: Rule(200, tuned=True), 2: Rule(off=True)}, overall_is_users=True)
-    assert carry_over(earlier, "1-a", True, 300)[0] == Thresholds(400, {0: Rule(100), 2: Rule(off=True)}, True)
-    carried, words = carry_over(earlier, "1-a", False, 300)
-    assert carried == Thresholds(300, {2: Rule(off=True)})
-    assert "Left 2 thresholds of yours with run 1-a" in words
+    assert carry_over(earlier, True) == Thresholds(400, {0: Rule(100), 2: Rule(off=True)}, True)
+    assert carry_over(earlier, False) == Thresholds(500, {2: Rule(off=True)})

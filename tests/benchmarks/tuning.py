@@ -19,6 +19,7 @@ from ccd.domain.scores import Scores
 from ccd.domain.threshold_evaluator import ThresholdEvaluator
 from ccd.domain.thresholds import Thresholds
 from ccd.storage.project import Project
+from tests.analysis.test_tuning import held_out_f1
 
 SPLITS, SHIFT = 20, 1.5
 
@@ -53,9 +54,9 @@ def one_split(scores, truth, images, groups, seed):
     for prefix, values in (("", scores), ("shifted, ", shifted)):
         tuning, judging = EvaluationSet.of(values, truth, seen), EvaluationSet.of(values, truth, unseen)
         for method in (Method.GLOBAL, Method.PER_CONCEPT):
-            proposal = tune(tuning, Thresholds(500), groups[seen], method, Progress())
-            figures[prefix + method] = f1 = ThresholdEvaluator(judging, proposal.thresholds).f1
-            figures[f"{prefix}{method}, error of the held-out estimate"] = proposal.held_out_f1 - f1
+            thresholds = tune(tuning, Thresholds(500), groups[seen], method, Progress())
+            figures[prefix + method] = f1 = ThresholdEvaluator(judging, thresholds).f1
+            figures[f"{prefix}{method}, error of the held-out estimate"] = held_out_f1(tuning, thresholds) - f1
     return figures
 
 

@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 
 from ccd.analysis.exploring.facts import Look
 from ccd.analysis.exploring.spaces import Source
-from ccd.analysis.tuning.methods import Method, Proposal, Requirement
+from ccd.analysis.tuning.methods import Method, Requirement
+from ccd.domain.aim import Aim
 from ccd.domain.thresholds import Rule, Thresholds
 from ccd.services import requests
 from ccd.services.handlers.dispatch import handler_of
@@ -19,6 +20,7 @@ from ccd.services.requests.base import ProjectRequest, Request, result_type
 from ccd.services.requests.exploring import ExportMap
 from ccd.services.requests.importing import ImportLabels
 from ccd.services.requests.thresholds import Tune
+from ccd.services.thresholds import Proposal
 from ccd.worker import messages, wire
 
 for area in pkgutil.iter_modules(requests.__path__):
@@ -53,6 +55,7 @@ def test_an_array_arrives_with_its_type():
 
 def test_a_result_arrives_with_its_types_and_its_missing_values():
     request, thresholds = Tune(Method.GLOBAL), Thresholds(300, {4: Rule(20, locked=True)})
-    line = messages.encode(messages.Finished(wire.dump_result(request, Proposal(thresholds, 9, 0.5, math.nan, ""))))
+    proposal = Proposal(thresholds, Method.GLOBAL, Aim.CHALLENGE, 9, math.nan, None, 0, 0)
+    line = messages.encode(messages.Finished(wire.dump_result(request, proposal)))
     arrived = wire.load_result(request, messages.decode(line).result)
-    assert arrived.thresholds == thresholds and math.isnan(arrived.held_out_f1)
+    assert arrived.thresholds == thresholds and math.isnan(arrived.f1)

@@ -159,6 +159,6 @@ class DetectorsWorkspace(Workspace):
         self.form.show_recipe(make_recipe("ensemble", {"runs": names}))
 
     def _export_table(self) -> None:
-        table = [self.runs.run_summaries[key] for key in self.runs.table.keys]
+        table = self.runs.shown_rows()
         if target := choose_target(self, "Export the table of runs", "runs.csv", list(BY_SUFFIX)):
             self.session.write(target, partial(write_run_table, table, target))

@@ -4,39 +4,36 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ccd.analysis.tuning.methods import evaluation_set_of
+from ccd.analysis.evaluation import Evaluation
+from ccd.analysis.judging import Judge
+from ccd.analysis.tuning.evidence import Evidence
 from ccd.base.errors import UserError
-from ccd.base.text import counted
 from ccd.domain.concepts import ConceptSearch
+from ccd.domain.evaluation_set import concept_rankings
 from ccd.domain.runs import Run
-from ccd.domain.splits import Split
-from ccd.domain.threshold_evaluator import ThresholdEvaluator
 from ccd.storage.project import Project
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Gathered:
     """`positives` and the two rows of `quality` (AUC, average precision) are by concept, modelled or not."""
 
-    evaluator: ThresholdEvaluator
+    evidence: Evidence
+    held_out: Evaluation
     positives: np.ndarray
     quality: np.ndarray
     search: ConceptSearch
-    basis: str
 
 
-def gather(project: Project, run: Run, with_training: bool) -> Evidence | str:
-    """Or why there is none."""
-    truth = project.truth()
+def gather(project: Project, run: Run, with_training: bool) -> Gathered | str:
+    """Or why there is nothing to show."""
+    judge = Judge(project)
     try:
-        evaluation_set = evaluation_set_of(project, run, truth, with_training)
+        evidence = Evidence.of(judge, run, with_training)
     except UserError as error:
         return str(error)
-    positives, quality = truth.present[evaluation_set.images].sum(axis=0), np.full((2, len(project.concepts)), np.nan)
-    quality[:, evaluation_set.concepts] = evaluation_set.ranking_quality(run.scores)
-    training = int((project.images.splits[evaluation_set.images] == Split.TRAIN).sum())
-    count = len(evaluation_set.images)
-    basis = f"Counted on {counted(count, 'fully labelled image')}: {count - training:,} validation"
-    basis += f" and {training:,} training, scored out-of-fold." if training else "."
-    search = ConceptSearch(project.concepts, positives.tolist())
-    return Evidence(ThresholdEvaluator(evaluation_set, run.thresholds), positives, quality, search, basis)
+    positives = judge.truth.present[evidence.images].sum(axis=0)
+    quality = np.full((2, len(positives)), np.nan)
+    quality[:, run.scores.concepts] = concept_rankings(run.scores, judge.truth, evidence.images)
+    search = ConceptSearch(project.concepts[: len(positives)], positives.tolist())
+    return Gathered(evidence, evidence.held_out(run.thresholds), positives, quality, search)

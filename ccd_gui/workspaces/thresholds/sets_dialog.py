@@ -4,29 +4,43 @@ from functools import partial
 
 from PySide6.QtWidgets import QDialog, QLineEdit, QVBoxLayout, QWidget
 
-from ccd.analysis.tuning.sets import HEADINGS, compare_sets
+from ccd.analysis.tuning.evidence import Evidence, SetSummary
 from ccd.base.errors import UserError
-from ccd.domain.evaluation_set import EvaluationSet
-from ccd.domain.threshold_evaluator import ThresholdEvaluator
 from ccd.domain.thresholds import Thresholds
+from ccd.presentation.runs import HEADING_HELP
+from ccd.presentation.thresholds import set_cells, set_headings
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import ask, button, label, row
 from ccd_gui.widgets.table import Column, Table
 
-_SAMPLES = ["A name of fair length", "00.0%, 000 own, 00 off", "0.0000", "0.0000", "0.0000", ""]
+_SAMPLES = [
+    "A name of fair length",
+    "00.0%, 000 own, 00 off",
+    "0.000",
+    "0.000–0.000",
+    "0.000",
+    "00000",
+    "0.000",
+    "0.000",
+    "",
+]
 
 
 class SetsDialog(QDialog):
-    def __init__(self, parent: QWidget, session: Session, evaluation_set: EvaluationSet) -> None:
+    def __init__(self, parent: QWidget, session: Session, evidence: Evidence) -> None:
         super().__init__(parent)
         assert session.run is not None
-        self._session, self._judged, self._run = session, evaluation_set, session.run.record.run
+        self._session, self._evidence, self._run = session, evidence, session.run.record.run
         self.setWindowTitle(f"Sets of thresholds for run {self._run}")
         self._sets: list[tuple[str, Thresholds]] = []
         self.rows: list[list[str]] = []
         self._comparer = session.background()
-        columns = [Column(heading, partial(self._cell, at), None, _SAMPLES[at]) for at, heading in enumerate(HEADINGS)]
+        columns = [
+            Column(heading, partial(self._cell, at), None, _SAMPLES[at], HEADING_HELP.get(heading, ""))
+            for at, heading in enumerate(set_headings(evidence.judge.aim))
+        ]
         self.table = Table("Sets", columns)
+        self.table.empty_text = "Judging the sets on images held out…"
         self.name = QLineEdit(placeholderText="A name for the thresholds in use")
         self.problem = label(role="problem")
         self.save_button, self.use_button = button("Save", self._save), button("Use this set", self._use)
@@ -37,7 +51,7 @@ class SetsDialog(QDialog):
         layout.addWidget(self.problem)
         close = button("Close", self.accept)
         layout.addLayout(row(self.name, self.save_button, None, self.use_button, self.delete_button, close))
-        self.resize(1100, 340)
+        self.resize(1240, 340)
         self.name.setFocus()
         self.table.picked.connect(self._enable)
         self.table.opened.connect(self._use)
@@ -55,16 +69,14 @@ class SetsDialog(QDialog):
     def _compare(self) -> None:
         sets = dict(sorted(self._session.project.runs.threshold_sets(self._run).items()))
 
-        def present(rows: list[list[str]]) -> None:
-            self._sets, self.rows = list(sets.items()), rows
-            self.table.show_keys(range(len(rows)))
+        def present(summaries: list[SetSummary]) -> None:
+            self._sets, self.rows = list(sets.items()), list(map(set_cells, summaries))
+            self.table.show_keys(range(len(summaries)))
             self._enable()
 
         self.table.show_keys([])
         self._enable()
-        self._comparer.run(
-            lambda: compare_sets(ThresholdEvaluator(self._judged, next(iter(sets.values()))), sets), present
-        )
+        self._comparer.run(partial(self._evidence.compare_sets, sets, next(iter(sets.values()))), present)
 
     def _save(self) -> None:
         assert self._session.run is not None

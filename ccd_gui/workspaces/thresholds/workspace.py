@@ -3,20 +3,24 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QMenu, QStackedLayout
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QMenu, QStackedLayout, QVBoxLayout
 
-from ccd.analysis.tuning.curves import FEWEST_POSITIVES_TO_JUDGE, marked_charts
+from ccd.analysis.tuning.curves import FEWEST_POSITIVES_TO_JUDGE
+from ccd.analysis.tuning.evidence import Evidence
+from ccd.domain.aim import Aim
 from ccd.domain.thresholds import ThresholdEdit
 from ccd.formats.figures import FIGURE_SUFFIXES, write_charts
 from ccd.formats.threshold_files import read_thresholds, write_thresholds
+from ccd.presentation.thresholds import basis_sentence, describe_thresholds
 from ccd_gui.dialogs.files import choose_file, choose_target
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.actions import Command, Commands
 from ccd_gui.widgets.basic import ShortLabel, button, column, label, row
 from ccd_gui.workspaces.base import Workspace, splitter
+from ccd_gui.workspaces.thresholds.aim_box import AimBox
 from ccd_gui.workspaces.thresholds.concept_table import ConceptTable
 from ccd_gui.workspaces.thresholds.editor import NUDGE, ThresholdEditor
-from ccd_gui.workspaces.thresholds.evidence import Evidence, gather
+from ccd_gui.workspaces.thresholds.evidence import Gathered, gather
 from ccd_gui.workspaces.thresholds.sets_dialog import SetsDialog
 from ccd_gui.workspaces.thresholds.tune_dialog import TuneDialog
 
@@ -26,6 +30,7 @@ class ThresholdsWorkspace(Workspace):
         super().__init__(session)
         self.evidence: Evidence | None = None
         self._loader = session.background()
+        self.aim = AimBox(session)
         self.table = ConceptTable(session)
         self.editor = ThresholdEditor(session)
         self.search = QLineEdit(placeholderText="Search concepts", clearButtonEnabled=True)
@@ -41,8 +46,14 @@ class ThresholdsWorkspace(Workspace):
         buttons = button("Sets…", self._show_sets), button("Tune…", self._tune, "primary")
         tools = row(self.global_button, self.search, *buttons, margins=(8, 6, 8, 0))
         few = label(f"* Under {FEWEST_POSITIVES_TO_JUDGE} positives: too few to judge.", "muted")
-        notes = column(self.basis, row(few, None, self.with_training), margin=6, spacing=0)
-        self._pages = QStackedLayout(self)
+        caveat = ShortLabel("muted")
+        caveat.setText("Thresholds were chosen on such images. Expect the held-out figures of new ones.")
+        notes = column(self.basis, caveat, row(few, None, self.with_training), margin=6, spacing=0)
+        layout, self._pages = QVBoxLayout(self), QStackedLayout()
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.aim)
+        layout.addLayout(self._pages, 1)
         self._pages.addWidget(self.message)
         self._pages.addWidget(
             splitter("thresholds", {column(tools, self.table, notes): 660, self.editor: 700}, self.editor)
@@ -62,6 +73,7 @@ class ThresholdsWorkspace(Workspace):
     def add_commands(self, commands: Commands, menu: QMenu) -> None:
         editor = self.editor
         ready = partial(Command, enabled=lambda: self.evidence is not None)
+        changing = partial(Command, enabled=lambda: self.aim.can_change)
         of_run = partial(Command, enabled=lambda: self.session.run is not None)
         moving = partial(Command, enabled=lambda: self.evidence is not None and editor.can_move, repeats=True)
         ruling = partial(
@@ -85,6 +97,8 @@ class ThresholdsWorkspace(Workspace):
                 ready("Search &concepts…", self.search.setFocus, ["Ctrl+F"]),
                 ready("Re&view the images that changed", editor.review_flips, ["Ctrl+Return"]),
                 None,
+                changing("Aim for fi&ndings", partial(self.aim.change_to, Aim.FINDINGS)),
+                changing("Aim for the c&hallenge's score", partial(self.aim.change_to, Aim.CHALLENGE)),
                 ready("&Tune…", self._tune, ["Ctrl+U"]),
                 ready("&Sets of thresholds…", self._show_sets),
                 of_run("&Import thresholds…", self._import),
@@ -97,6 +111,7 @@ class ThresholdsWorkspace(Workspace):
     def catch_up(self) -> None:
         run, with_training = self.session.run, self.with_training.isChecked()
         self._loader.forget()
+        self.aim.follow_project()
         self._present("Working out the curves…" if run else "There is no detector yet. Choose Train detector.")
         if run:
             self.with_training.setEnabled(run.record.out_of_fold)
@@ -111,23 +126,21 @@ class ThresholdsWorkspace(Workspace):
         assert self.evidence is not None
         self.global_button.setChecked(concept is None)
         self.table.select([] if concept is None else [concept])
-        self.editor.present(self.evidence.evaluator, concept)
+        self.editor.present(concept)
         self.table.setFocus()
         self.session.abilities_changed.emit()
 
-    def _present(self, evidence: Evidence | str) -> None:
-        self.evidence = None if isinstance(evidence, str) else evidence
+    def _present(self, gathered: Gathered | str) -> None:
+        self.evidence = None if isinstance(gathered, str) else gathered.evidence
         self._pages.setCurrentIndex(self.evidence is not None)
-        if isinstance(evidence, str):
-            self.message.setText(evidence)
+        if isinstance(gathered, str):
+            self.message.setText(gathered)
             self.session.abilities_changed.emit()
             return
-        assert self.session.run is not None
-        evidence.evaluator.move_to(self.session.run.thresholds)
-        self.table.evidence = evidence
-        self.table.follow_evaluator()
+        self.editor.take(gathered.evidence, gathered.held_out)
+        self.table.present(gathered)
         self.table.search(self.search.text())
-        self.basis.setText(evidence.basis)
+        self.basis.setText(basis_sentence(gathered.evidence))
         self.choose(self.editor.concept)
 
     def _forget_concept(self) -> None:
@@ -139,7 +152,9 @@ class ThresholdsWorkspace(Workspace):
             self.choose(int(self.table.keys[0]))
 
     def _follow_edit(self, edit: ThresholdEdit) -> None:
-        if self.evidence:
+        if edit.aims:
+            self.outdate()
+        elif self.evidence:
             if edit.concept not in (None, self.editor.concept):
                 self.choose(edit.concept)
             self.editor.follow_project()
@@ -152,7 +167,7 @@ class ThresholdsWorkspace(Workspace):
         dialog.open()
 
     def _show_sets(self) -> None:
-        dialog = SetsDialog(self, self.session, self.editor.evaluator.evaluation_set)
+        dialog = SetsDialog(self, self.session, self.editor.evidence)
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 
@@ -161,9 +176,9 @@ class ThresholdsWorkspace(Workspace):
 
         def take_up() -> None:
             assert file and session.run
-            thresholds, note = read_thresholds(file, session.project.concepts, session.run.thresholds.overall)
+            thresholds, note = read_thresholds(file, session.project.concepts, session.run.thresholds)
             if session.editor.set_thresholds(thresholds):
-                session.told.emit(f"Imported thresholds: {thresholds.describe()}. {note}")
+                session.told.emit(f"Imported thresholds: {describe_thresholds(thresholds)}. {note}")
 
         if file:
             session.attempt(take_up, "Nothing was imported.")
@@ -174,6 +189,6 @@ class ThresholdsWorkspace(Workspace):
             session.write(target, partial(write_thresholds, session.run.thresholds, session.project.concepts, target))
 
     def _export_plots(self) -> None:
-        charts, title = marked_charts(self.editor.evaluator, self.editor.concept), self.editor.title.text()
+        charts, title = self.editor.evidence.charts(self.editor.concept), self.editor.title.text()
         if target := choose_target(self, "Export the plots", "curves.png", FIGURE_SUFFIXES):
             self.session.write(target, partial(write_charts, charts, target, title))

@@ -1,76 +1,128 @@
-"""Runs side by side, on today's validation labels."""
+"""Runs side by side, by the aim's held-out figure on today's validation labels."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from ccd.analysis.evaluation import count_hits, labelled_in, shared_validation
+from ccd.analysis.evaluation import Evaluation, evaluation_on
+from ccd.analysis.judging import Judge
 from ccd.base.errors import UserError
-from ccd.domain.metrics import Metrics, bootstrap_interval, summarise
-from ccd.domain.runs import RunRecord
-from ccd.domain.splits import Split
+from ccd.domain.aim import Aim
+from ccd.domain.metrics import Counts
+from ccd.domain.runs import Run, RunRecord
 from ccd.storage.project import Project
 
 
 @dataclass(frozen=True)
 class RunSummary:
-    """`metrics` and `interval` are None for a run that is damaged, or that no labelled validation image can judge."""
+    """`evaluation` is None for a run that is damaged, or that no labelled validation image can judge."""
 
     record: RunRecord
-    metrics: Metrics | None = None
-    interval: tuple[float, float] | None = None
+    evaluation: Evaluation | None = None
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`difference` is the first run's F1 less the second's. `differing` starts with the widest gaps in F1."""
+    """Paired, on the images that can judge both runs. Differences are the first run's figure less the second's.
+
+    `difference` is in the mean F1 over images. `lead` is in the aim's headline figure, which for the challenge is the
+    same. `differing` starts with the images whose F1 differs most.
+    """
 
     first: str
     second: str
+    aim: Aim
     images: int
     difference: float
     interval: tuple[float, float]
+    lead: float
+    lead_interval: tuple[float, float]
     first_better: int
     second_better: int
     differing: list[int]
 
-    def as_text(self) -> str:
-        low, high = self.interval
-        better = self.first if self.difference > 0 else self.second
-        verdict = "The difference may be chance" if low <= 0 <= high else f"{better} is better"
-        return (
-            f"{verdict}: F1 of {self.first} less {self.second} is {self.difference:+.3f} (95% interval {low:+.3f} to"
-            f" {high:+.3f}). Of {self.images:,} validation images, the first does better on {self.first_better:,} and"
-            f" the second on {self.second_better:,}."
-        )
+    @property
+    def clearly_better(self) -> str | None:
+        """The run that leads by more than chance would explain, if one does."""
+        low, high = self.lead_interval
+        return self.first if low > 0 else self.second if high < 0 else None
 
 
 def run_summaries(project: Project) -> list[RunSummary]:
-    truth = project.truth()
-    table = []
-    for record in project.runs.records():
-        try:
-            run = project.runs.load(record.run)
-        except UserError:
-            table.append(RunSummary(record))
-            continue
-        if len(images := labelled_in(project, run, truth, Split.VALID)):
-            counts = count_hits(run, truth, images)
-            table.append(RunSummary(record, summarise(counts, len(project.concepts)), bootstrap_interval(counts.f1())))
-        else:
-            table.append(RunSummary(record))
-    return table
+    judge, records = Judge(project), project.runs.records()
+    evaluations = {
+        run.record.run: evaluation_on(judge, run, images)
+        for run in _loaded(project, [record.run for record in records])
+        if len(images := judge.images([run]))
+    }
+    return [RunSummary(record, evaluations.get(record.run)) for record in records]
 
 
 def compare_runs(project: Project, first: str, second: str) -> Comparison:
-    """Paired: both are judged on the same images, and the interval is of their difference on each."""
-    truth, runs = project.truth(), [project.runs.load(name) for name in (first, second)]
-    images = shared_validation(project, runs, truth)
-    if not len(images):
-        raise UserError("These runs have no labelled validation image in common, so they cannot be compared.")
-    gaps = count_hits(runs[0], truth, images).f1() - count_hits(runs[1], truth, images).f1()
-    ours, theirs = (run.suggestions(images, len(project.concepts)).astype(bool) for run in runs)
-    differing = np.flatnonzero((ours != theirs).sum(axis=1))
-    ordered = images[differing[np.argsort(-np.abs(gaps[differing]), kind="stable")]].tolist()
-    wins = int((gaps > 0).sum()), int((gaps < 0).sum())
-    return Comparison(first, second, len(images), float(gaps.mean()), bootstrap_interval(gaps), *wins, ordered)
+    """Runs are named by id or by number."""
+    if (comparison := _compare(Judge(project), project.runs.load(first), project.runs.load(second))) is None:
+        raise UserError("No labelled validation image can judge both of these runs, so they cannot be compared.")
+    return comparison
+
+
+def best_run(project: Project, runs: Iterable[str] | None = None) -> str | None:
+    """The id of the best of these runs, or of all. A tie goes to the later one. None if none can be judged."""
+    judge = Judge(project)
+    best = _best(judge, _loaded(project, runs))
+    return best.record.run if best else None
+
+
+def better_run(project: Project, run: Run) -> Comparison | None:
+    """The comparison with the run that beats this one by most, among those that clearly do. That run is `first`."""
+    judge = Judge(project)
+    others = (other for other in _loaded(project) if other.record.run != run.record.run)
+    clear = [each for other in others if (each := _compare(judge, other, run)) and each.clearly_better == each.first]
+    return max(clear, key=lambda comparison: comparison.lead, default=None)
+
+
+def clearly_worse(project: Project, run: Run, than: Run) -> Comparison | None:
+    """The comparison, with `than` first, if the 95% interval of the paired difference shows `run` to be worse."""
+    comparison = _compare(Judge(project), than, run)
+    return comparison if comparison and comparison.lead_interval[0] > 0 else None
+
+
+def _loaded(project: Project, names: Iterable[str] | None = None) -> list[Run]:
+    """Without the runs that are damaged."""
+    runs = []
+    for name in [record.run for record in project.runs.records()] if names is None else names:
+        with suppress(UserError):
+            runs.append(project.runs.load(name))
+    return runs
+
+
+def _best(judge: Judge, runs: list[Run]) -> Run | None:
+    best = None
+    for run in [run for run in runs if len(judge.images([run]))]:
+        if best is None or ((comparison := _compare(judge, run, best)) and comparison.lead >= 0):
+            best = run
+    return best
+
+
+def _compare(judge: Judge, first: Run, second: Run) -> Comparison | None:
+    if not len(images := judge.images([first, second])):
+        return None
+    ours, theirs = judge.outcome(first, images), judge.outcome(second, images)
+    difference, lead = (ours.headline(aim).minus(theirs.headline(aim)) for aim in (Aim.CHALLENGE, judge.aim))
+    lists = [each.submitted if judge.aim is Aim.CHALLENGE else each.suggested for each in (ours, theirs)]
+    gaps = Counts.of_matrix(lists[0], ours.truth).f1() - Counts.of_matrix(lists[1], ours.truth).f1()
+    differing = np.flatnonzero((lists[0].astype(bool) != lists[1].astype(bool)).sum(axis=1))
+    return Comparison(
+        first.record.run,
+        second.record.run,
+        judge.aim,
+        len(images),
+        difference.value or 0.0,
+        difference.interval,
+        lead.value or 0.0,
+        lead.interval,
+        int((gaps > 0).sum()),
+        int((gaps < 0).sum()),
+        images[differing[np.argsort(-np.abs(gaps[differing]), kind="stable")]].tolist(),
+    )

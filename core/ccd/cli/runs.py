@@ -10,9 +10,13 @@ from ccd.analysis import evaluation
 from ccd.analysis.comparison import compare_runs, run_summaries
 from ccd.base.text import counted, examples
 from ccd.cli.options import AsJson, ProjectFolder, RunId, report
+from ccd.domain.aim import Aim, aim_of
 from ccd.domain.splits import parse_split
 from ccd.formats.reports import as_columns
-from ccd.services.run_table import HEADINGS, run_cells, write_run_table
+from ccd.presentation.evaluation import evaluation_json, evaluation_lines
+from ccd.presentation.runs import comparison_sentences, concepts_by_run, run_json, run_rows
+from ccd.services.run_table import write_run_table
+from ccd.services.thresholds import for_challenge
 from ccd.storage.project import Project
 
 
@@ -22,17 +26,12 @@ def evaluate(
     run: RunId = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure a run on the fully labelled images of a split."""
+    """Measure a run on the fully labelled images of a split that it has not learnt."""
     with Project(project) as opened:
         loaded = opened.runs.load(run)
-        metrics = asdict(evaluation.evaluate(opened, loaded, parse_split(split)))
-    images = counted(metrics["images"], f"{split} image")
-    report(
-        as_json,
-        {"run": loaded.record.run, "split": split, "threshold": loaded.threshold, **metrics},
-        f"Run {loaded.record.run} on {images}, threshold {loaded.threshold:g}",
-        *(f"  {name:13} {value:.4g}" for name, value in metrics.items() if name != "images"),
-    )
+        result = evaluation.evaluate(opened, loaded, parse_split(split))
+        values = {"run": loaded.record.run, "split": split, "threshold": for_challenge(opened, loaded).threshold}
+    report(as_json, values | evaluation_json(result), *evaluation_lines(result, parse_split(split)))
 
 
 def runs(
@@ -42,11 +41,14 @@ def runs(
 ) -> None:
     """List the runs with their metrics on the validation images."""
     with Project(project) as opened:
-        table, current = run_summaries(opened), opened.runs.current
+        summaries, current, aim = run_summaries(opened), opened.runs.current, aim_of(opened)
     if out:
-        write_run_table(table, out)
-    lines = [as_columns([HEADINGS, *map(run_cells, table)]), f"The current run is {current}."]
-    report(as_json, {"runs": list(map(asdict, table)), "current_run": current}, *lines if table else ["No runs yet."])
+        write_run_table(run_rows(summaries, aim), out)
+    lines = [as_columns(run_rows(summaries, aim)), f"The aim is {aim}. The current run is {current}."]
+    if aim is Aim.FINDINGS and (by_concept := concepts_by_run(summaries)):
+        lines = [as_columns(by_concept), "", *lines]
+    values = {"runs": list(map(run_json, summaries)), "current_run": current, "aim": aim}
+    report(as_json, values, *lines if summaries else ["No runs yet."])
 
 
 def compare(project: ProjectFolder, first: str, second: str, as_json: AsJson = False) -> None:
@@ -58,11 +60,11 @@ def compare(project: ProjectFolder, first: str, second: str, as_json: AsJson = F
     where = f"They differ on {counted(len(differing), 'image')}" + (
         f", most on {examples(differing)}." if differing else "."
     )
-    report(as_json, asdict(comparison) | {"differing": differing}, comparison.as_text(), where)
+    report(as_json, asdict(comparison) | {"differing": differing}, comparison_sentences(comparison), where)
 
 
 def use(project: ProjectFolder, run: str, as_json: AsJson = False) -> None:
     """Make a run the current one."""
     with Project(project) as opened:
-        opened.runs.make_current(run)
+        opened.runs.make_current(run := opened.runs.resolve(run).run)
     report(as_json, {"current_run": run}, f"The current run is {run}.")

@@ -1,25 +1,36 @@
 """Tuning thresholds, and keeping sets of them."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from ccd.analysis.evaluation import validation_f1
-from ccd.analysis.tuning.curves import marked_charts
-from ccd.analysis.tuning.methods import Method, Requirement, evaluation_set_of
-from ccd.analysis.tuning.sets import HEADINGS, compare_sets
+from ccd.analysis.evaluation import validation_result
+from ccd.analysis.judging import Judge
+from ccd.analysis.tuning.evidence import Evidence
+from ccd.analysis.tuning.methods import Method, Requirement
 from ccd.base.errors import UserError
-from ccd.base.text import figure
 from ccd.cli.console import console_progress
 from ccd.cli.options import AsJson, ProjectFolder, RunId, report
+from ccd.domain.aim import Aim, aim_of
 from ccd.domain.concepts import find_concept
-from ccd.domain.threshold_evaluator import ThresholdEvaluator
 from ccd.formats.figures import write_charts
 from ccd.formats.reports import as_columns
 from ccd.formats.threshold_files import read_thresholds, write_thresholds
+from ccd.presentation.evaluation import concept_lines, concepts_json, confusion_sentences, score_sentence, summary_json
+from ccd.presentation.thresholds import (
+    basis_sentence,
+    describe_thresholds,
+    proposal_json,
+    proposal_lines,
+    set_cells,
+    set_headings,
+    set_json,
+)
 from ccd.services.handlers.dispatch import execute
 from ccd.services.requests.thresholds import Tune
+from ccd.services.thresholds import TooFewLabelsError, store_aim
 from ccd.storage.project import Project
 from ccd.storage.runs import IN_USE
 
@@ -36,6 +47,7 @@ def tune(
     project: ProjectFolder,
     per_concept: Annotated[bool, Option("--per-concept", help="Give a concept its own, where that helps.")] = False,
     median: Annotated[bool, Option("--median", help="The median of the best in five folds.")] = False,
+    aim: Annotated[Aim | None, Option(help="Change the project's aim, and retune all that you have not set.")] = None,
     concept: ConceptName = None,
     sensitivity: Least = None,
     precision: Least = None,
@@ -43,26 +55,42 @@ def tune(
     run: RunId = None,
     as_json: AsJson = False,
 ) -> None:
-    """Set a run's thresholds; with no option, the best global one. Locked and switched-off concepts stay so."""
-    if sum(map(bool, (per_concept, median, sensitivity, precision))) > 1:
-        raise UserError("Give only one of --per-concept, --median, --sensitivity and --precision.")
+    """Set a run's thresholds; with no option, as the project's aim says. Locked and switched-off concepts stay so."""
+    if sum(map(bool, (per_concept, median, aim, sensitivity, precision))) > 1:
+        raise UserError("Give only one of --per-concept, --median, --aim, --sensitivity and --precision.")
     if bool(concept) != bool(sensitivity or precision):
         raise UserError("--concept goes with --sensitivity or --precision. Give both.")
     with Project(project) as opened, console_progress() as progress:
-        goal: Method | Requirement = Method.PER_CONCEPT if per_concept else Method.MEDIAN if median else Method.GLOBAL
+        goal: Method | Requirement | Aim | None = (
+            Method.PER_CONCEPT if per_concept else Method.MEDIAN if median else aim
+        )
         if concept and (least := sensitivity or precision):
             goal = Requirement(
                 find_concept(opened.concepts, concept), "sensitivity" if sensitivity else "precision", least
             )
-        loaded = opened.runs.load(run)
-        proposal = execute(Tune(goal, loaded.record.run, with_training), progress, opened)
-        note = opened.runs.replace_thresholds(loaded.record.run, proposal.thresholds)
-        tuned = opened.runs.load(loaded.record.run)
-        valid_f1 = validation_f1(opened, tuned)
-    values = {"run": tuned.record.run, "f1": proposal.f1, "held_out_f1": proposal.held_out_f1, "valid_f1": valid_f1}
-    values |= {"images": proposal.images, "threshold": tuned.threshold, "rules": len(tuned.thresholds.rules)}
-    text = f"{proposal.as_text()} On the validation split it is {figure(valid_f1)}. {note}".strip()
-    report(as_json, values | {"remark": proposal.remark}, text)
+        if aim and not (run or opened.runs.current):
+            return _change_aim_alone(opened, aim, "There is no run to retune yet.", as_json)
+        name = opened.runs.resolve(run).run
+        try:
+            proposal = execute(Tune(goal, name, with_training), progress, opened)
+        except TooFewLabelsError as error:
+            if aim is None:
+                raise
+            return _change_aim_alone(opened, aim, f"The thresholds stay as they are. {error}", as_json)
+        note = opened.runs.replace_thresholds(name, proposal.thresholds)
+        if aim:
+            store_aim(opened, aim)
+        valid = validation_result(opened, opened.runs.load(name))
+        values = {"run": name} | proposal_json(proposal, valid, opened.concepts)
+        lines = proposal_lines(proposal, opened.concepts)
+    if valid and proposal.held_out and valid.images < proposal.held_out.images:
+        lines.append(f"The validation split alone: {score_sentence(valid)}")
+    return report(as_json, values, f"Run {name}, with the aim {proposal.aim}.", *lines, *filter(None, [note]))
+
+
+def _change_aim_alone(project: Project, aim: Aim, reason: str, as_json: bool) -> None:
+    store_aim(project, aim)
+    report(as_json, {"aim": aim, "remark": reason}, f"The aim is now {aim}. {reason}")
 
 
 def thresholds(
@@ -85,7 +113,7 @@ def thresholds(
             raise UserError(f'Run {name} has no set "{use}". It has: {", ".join(filter(None, sets)) or "none"}.')
         chosen = sets[use or IN_USE]
         if source:
-            chosen, note = read_thresholds(source, opened.concepts, chosen.overall)
+            chosen, note = read_thresholds(source, opened.concepts, chosen)
             notes.append(note)
         if save is not None:
             opened.runs.save_threshold_set(name, chosen, save)
@@ -93,19 +121,20 @@ def thresholds(
             notes.append(opened.runs.replace_thresholds(name, chosen))
         if export:
             write_thresholds(chosen, opened.concepts, export)
-        rows: list[list[str]] = []
+        aim, lines = aim_of(opened), [f"Run {name} suggests from {describe_thresholds(chosen)}."]
+        values: dict[str, Any] = {"run": name, "aim": aim, "sets": [], "notes": list(filter(None, notes))}
         if plot or not (source or use or save or export):
-            evaluator = ThresholdEvaluator(
-                evaluation_set_of(opened, loaded, opened.truth(), with_training=True), chosen
-            )
+            evidence = Evidence.of(Judge(opened), replace(loaded, thresholds=chosen))
             at = find_concept(opened.concepts, concept) if concept else None
             if plot:
-                write_charts(marked_charts(evaluator, at), plot, "" if at is None else opened.concepts[at].title)
-            rows = compare_sets(evaluator, opened.runs.threshold_sets(name))
-    values = {
-        "run": name,
-        "sets": [dict(zip(HEADINGS, row, strict=True)) for row in rows],
-        "notes": list(filter(None, notes)),
-    }
-    table = [as_columns([HEADINGS, *rows])] if rows else []
-    report(as_json, values, f"Run {name} suggests from {chosen.describe()}.", *table, *filter(None, notes))
+                write_charts(evidence.charts(at), plot, "" if at is None else opened.concepts[at].title)
+            summaries = evidence.compare_sets(opened.runs.threshold_sets(name), chosen)
+            in_use = next(summary.evaluation for summary in summaries if summary.name == IN_USE)
+            rows = list(map(set_cells, summaries))
+            values |= summary_json(in_use) | {"per_concept": concepts_json(in_use)}
+            values["sets"] = list(map(set_json, summaries))
+            lines += [as_columns([set_headings(aim), *rows]), "", *concept_lines(in_use)]
+            if at is not None and (result := in_use.per_concept.get(opened.concepts[at].code)):
+                lines.append(f"{result.title}: {confusion_sentences(result.confusion)}")
+            lines.append(f"{basis_sentence(evidence)} Figures are held out. The aim is {aim}.")
+    report(as_json, values, *lines, *values["notes"])

@@ -20,14 +20,17 @@ _CONCEPTS_AT_ONCE = 256
 
 
 def evaluation_images(scores: Scores, truth: Truth, splits: np.ndarray, with_training: bool) -> np.ndarray:
-    """Fully labelled, and never of the test split. Past the limits, an even sample, with validation images first."""
-    room = min(MOST_IMAGES, MOST_CELLS // len(scores.concepts))
-    chosen = []
+    """Fully labelled, not learnt, and never of the test split. Past the limits, a sample, validation first."""
+    chosen: list[np.ndarray] = []
     for split in [Split.VALID, Split.TRAIN][: 1 + with_training]:
-        images = scores.to_judge(truth.complete & (splits == split), allow_learnt=split is Split.TRAIN)
-        chosen.append(images[np.linspace(0, len(images), min(len(images), room), endpoint=False).astype(int)])
-        room -= len(chosen[-1])
+        chosen.append(within_limits(scores.to_judge(truth.complete & (splits == split)), scores, sum(map(len, chosen))))
     return np.sort(np.concatenate(chosen))
+
+
+def within_limits(images: np.ndarray, scores: Scores, taken: int = 0) -> np.ndarray:
+    """An even sample of the images that fits an EvaluationSet which has `taken` images already."""
+    room = min(MOST_IMAGES, MOST_CELLS // len(scores.concepts)) - taken
+    return images[np.linspace(0, len(images), min(len(images), room), endpoint=False).astype(int)]
 
 
 @dataclass(frozen=True)
@@ -65,14 +68,17 @@ class EvaluationSet:
     def positives(self, row: int) -> np.ndarray:
         return self.present.indices[self.present.indptr[row] : self.present.indptr[row + 1]]
 
-    def unsure_count(self, row: int) -> int:
-        return int(self.unsure.indptr[row + 1] - self.unsure.indptr[row])
+    def unsure_images(self, row: int) -> np.ndarray:
+        return self.unsure.indices[self.unsure.indptr[row] : self.unsure.indptr[row + 1]]
 
-    def ranking_quality(self, scores: Scores) -> np.ndarray:
-        """Each concept's ROC AUC and average precision, from the scores themselves rather than their levels."""
-        rows, blocks = np.searchsorted(scores.images, self.images), []
-        for start in range(0, len(self.concepts), _CONCEPTS_AT_ONCE):
-            span = slice(start, start + _CONCEPTS_AT_ONCE)
-            values = np.ascontiguousarray(scores.values[rows, span].T)
-            blocks.append(ranking_quality(values.T, self.present[span].toarray().T, ~self.unsure[span].toarray().T))
-        return np.hstack(blocks)
+
+def concept_rankings(scores: Scores, truth: Truth, images: np.ndarray) -> np.ndarray:
+    """Returns shape (2, modelled concepts): ROC AUC and average precision on these images. NaN where undefined."""
+    rows, blocks = np.searchsorted(scores.images, images), []
+    labels = truth.of(images)
+    for start in range(0, len(scores.concepts), _CONCEPTS_AT_ONCE):
+        span = slice(start, start + _CONCEPTS_AT_ONCE)
+        values = np.asfortranarray(scores.values[rows, span])
+        present, unsure = (cells[:, scores.concepts[span]].toarray("F") for cells in (labels.present, labels.unsure))
+        blocks.append(ranking_quality(values, present, ~unsure))
+    return np.hstack(blocks)

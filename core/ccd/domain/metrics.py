@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from ccd.domain.labels import Truth
@@ -17,6 +16,7 @@ SECONDARY_CONCEPTS = frozenset(
         *("C0030797", "C0023216", "C0037303", "C0817096", "C0006141", "C0000726", "C0920367"),
     ]
 )
+_LONGEST_CONSTANT_LIST = 50
 
 
 class Counts(NamedTuple):
@@ -48,6 +48,22 @@ class Counts(NamedTuple):
 
     def recall(self) -> np.ndarray:
         return (self.hits + (self.predicted + self.true == 0)) / (self.true + (self.true == 0))
+
+
+def best_constant_f1(truth: Truth) -> float:
+    """The highest mean F1 that one list, given for every image, reaches on these images. The list may be empty.
+
+    For a list of a given length, each concept's contribution is its own, so where nothing is unsure the best
+    list is found exactly.
+    """
+    sizes = truth.present.sum(axis=1)
+    best = float((sizes == 0).mean())
+    for length in range(1, min(_LONGEST_CONSTANT_LIST, truth.present.shape[1]) + 1):
+        contributions = (2 / (length + sizes)) @ truth.present
+        listed = np.zeros(len(contributions))
+        listed[np.argpartition(contributions, -length)[-length:]] = 1
+        best = max(best, float(Counts(truth.present @ listed, length - truth.unsure @ listed, sizes).f1().mean()))
+    return best
 
 
 @dataclass(frozen=True)
@@ -88,14 +104,6 @@ def secondary_f1(pairs: Iterable[tuple[Set[str], Set[str]]]) -> float | None:
     return challenge_f1(kept, count_empty_truth=False)
 
 
-def bootstrap_interval(values: np.ndarray, resamples: int = 2000) -> tuple[float, float]:
-    """The 95% percentile interval of the mean. Per-image F1 takes few values, so their counts are drawn instead."""
-    levels, counts = np.unique(values, return_counts=True)
-    means = np.random.default_rng(0).multinomial(len(values), counts / len(values), resamples) @ levels / len(values)
-    low, high = np.percentile(means, [2.5, 97.5])
-    return float(low), float(high)
-
-
 def ranking_quality(scores: np.ndarray, present: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Two rows, ROC AUC and average precision, for the columns of images × concepts. NaN where one is undefined."""
     quality = np.full((2, scores.shape[1]), np.nan)
@@ -108,18 +116,3 @@ def ranking_quality(scores: np.ndarray, present: np.ndarray, known: np.ndarray) 
         if len(negatives):
             quality[0, column] = (below + not_above).mean() / 2 / len(negatives)
     return quality
-
-
-def wilson_interval(successes: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """At 95%. With no trials, it is 0 to 1."""
-    z = 1.96
-    reach = z * np.sqrt(successes * (trials - successes) / np.maximum(trials, 1) + z * z / 4)
-    return (successes + z * z / 2 - reach) / (trials + z * z), (successes + z * z / 2 + reach) / (trials + z * z)
-
-
-def lower_bound(successes: ArrayLike, trials: ArrayLike) -> np.ndarray:
-    """The share of successes is at least this, with 95% confidence (Clopper and Pearson, one-sided)."""
-    from scipy.special import betaincinv  # not needed to start the window
-
-    successes = np.asarray(successes)
-    return np.where(successes > 0, betaincinv(np.maximum(successes, 1), trials - successes + 1, 0.05), 0)

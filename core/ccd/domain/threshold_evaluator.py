@@ -1,14 +1,14 @@
 """Each judged image's hits and suggestions, kept up to date as thresholds move."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ccd.base.text import counted
 from ccd.domain.evaluation_set import EvaluationSet
 from ccd.domain.labels import Truth
 from ccd.domain.metrics import Counts
+from ccd.domain.runs import Run
 from ccd.domain.scores import Scores
 from ccd.domain.thresholds import FOLLOW, LEVELS, NEVER, Thresholds
 
@@ -51,25 +51,19 @@ class Change:
         false_alarms, misses = int((predicted - hits).sum()), -int(hits.sum())
         return cls(false_alarms, misses, changes.sum() / len(hits), flipped[order], changes[order])
 
-    def in_words(self) -> str:
-        def told(count: int, one: str, several: str) -> str:
-            noun = one if abs(count) == 1 else several
-            return f"{abs(count):,} {'more' if count > 0 else 'fewer'} {noun}" if count else f"no more {several}"
-
-        if not len(self.flipped):
-            return "No image changes."
-        both = f"{told(self.false_alarms, 'false alarm', 'false alarms')}, {told(self.misses, 'miss', 'misses')}"
-        return f"{both[0].upper()}{both[1:]}, in {counted(len(self.flipped), 'image')}."
-
 
 class ThresholdEvaluator:
-    """Moving any threshold, the global one too, takes a time that grows with the images but not with the concepts."""
+    """Moving any threshold, the global one too, takes a time that grows with the images but not with the concepts.
 
-    def __init__(self, evaluation_set: EvaluationSet, thresholds: Thresholds) -> None:
-        self.evaluation_set = evaluation_set
+    Given the `run`, `counts`, `suggested` and `shares` equal those of its suggestions, also where its recipe trims long
+    lists. Curves and effects are those before trimming.
+    """
+
+    def __init__(self, evaluation_set: EvaluationSet, thresholds: Thresholds, run: Run | None = None) -> None:
+        self.evaluation_set, self._run = evaluation_set, run
         count = len(evaluation_set.images)
         self.thresholds = Thresholds(NEVER)
-        self.counts = Counts(np.zeros(count, np.int32), np.zeros(count, np.int32), evaluation_set.true_sizes)
+        self._untrimmed = Counts(np.zeros(count, np.int32), np.zeros(count, np.int32), evaluation_set.true_sizes)
         # For each level, the hits and the suggestions of each image among the concepts that are `_tabled`.
         self._reaching = np.zeros((NEVER + 1, 2, count), np.uint16)
         self._tabled = np.zeros(len(evaluation_set.concepts), bool)
@@ -82,7 +76,7 @@ class ThresholdEvaluator:
 
     def move_to(self, thresholds: Thresholds) -> None:
         old, rows = self.thresholds, self.evaluation_set.rows
-        counts = np.array(self.counts[:2])
+        counts = np.array(self._untrimmed[:2])
         if thresholds.overall != old.overall:
             table = self._followers_table()
             counts += table[thresholds.overall].astype(np.int32) - table[old.overall]
@@ -91,8 +85,27 @@ class ThresholdEvaluator:
             before = thresholds.overall if self._follows[rows[concept]] else old.level(concept)
             counts += self._share(rows[concept], thresholds.level(concept)) - self._share(rows[concept], before)
             self._follows[rows[concept]] = thresholds.rule(concept) == FOLLOW
-        self.thresholds, self.counts = thresholds, Counts(counts[0], counts[1], self.evaluation_set.true_sizes)
+        self.thresholds, self._untrimmed = thresholds, Counts(counts[0], counts[1], self.evaluation_set.true_sizes)
+        self.counts = self._trim()
         vars(self).pop("_worths", None)
+
+    def _trim(self) -> Counts:
+        """Asks the run itself about the images whose lists may be too long, and notes the cells that it drops."""
+        self._long, self._dropped = np.array([], np.int64), np.zeros((len(self._follows), 0), bool)
+        if self._run is None or not (most := self._run.record.recipe.get("trim_to")):
+            return self._untrimmed
+        cells, (hits, predicted, true) = self.evaluation_set, self._untrimmed
+        self._long = np.flatnonzero(predicted + cells.unsure.sum(axis=0) > most)
+        if not len(self._long):
+            return self._untrimmed
+        run = replace(self._run, thresholds=self.thresholds)
+        kept = run.suggestions(cells.images[self._long], int(cells.concepts[-1]) + 1)[:, cells.concepts]
+        levels = np.array([self.thresholds.level(concept) for concept in cells.rows])
+        self._dropped = (cells.levels[:, self._long] >= levels[:, None]) > kept.astype(bool).toarray().T
+        hits, predicted = hits.copy(), predicted.copy()
+        hits[self._long] -= (self._dropped & cells.present[:, self._long].toarray()).sum(axis=0)
+        predicted[self._long] -= self._dropped.sum(axis=0)
+        return Counts(hits, predicted, true)
 
     def _share(self, row: int, level: int) -> np.ndarray:
         share, positives = np.zeros((2, len(self.evaluation_set.images)), np.int8), self.evaluation_set.positives(row)
@@ -118,29 +131,44 @@ class ThresholdEvaluator:
         """levels × images, with every concept that has a rule staying as it is."""
         table = self._followers_table()
         # Unsigned sums wrap around and back, and no count is negative in the end.
-        moved = table[levels] + (np.array(self.counts[:2], np.uint16) - table[self.thresholds.overall])
+        moved = table[levels] + (np.array(self._untrimmed[:2], np.uint16) - table[self.thresholds.overall])
         return Counts(moved[:, 0], moved[:, 1], self.evaluation_set.true_sizes.astype(np.uint16))
 
-    def overall_curve(self, concept: int) -> np.ndarray:
-        """The mean F1 of all images, with this concept's threshold at each level from 0 to NEVER."""
+    def gains_of(self, concept: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns each image's F1 without this concept, and what suggesting the concept would add to it."""
         row = self.evaluation_set.rows[concept]
-        hits, predicted = np.array(self.counts[:2]) - self._share(row, self.thresholds.level(concept))
+        hits, predicted = np.array(self._untrimmed[:2]) - self._share(row, self.thresholds.level(concept))
         without, positives = Counts(hits, predicted, self.counts.true), self.evaluation_set.positives(row)
         gain, if_right = gains(without)
         gain[positives] = if_right[positives]
-        return without.f1().mean() + at_or_above(np.bincount(self.evaluation_set.levels[row], gain, NEVER + 1)) / len(
-            gain
-        )
+        return without.f1(), gain
 
-    def tally(self, concept: int) -> tuple[int, int, int]:
-        """Its hits, suggestions and positives."""
-        row, level = self.evaluation_set.rows[concept], self.thresholds.level(concept)
-        levels, positives = self.evaluation_set.levels[row], self.evaluation_set.positives(row)
-        return int(np.count_nonzero(levels[positives] >= level)), int(np.count_nonzero(levels >= level)), len(positives)
+    def overall_curve(self, concept: int) -> np.ndarray:
+        """The mean F1 of all images, with this concept's threshold at each level from 0 to NEVER."""
+        without, gain = self.gains_of(concept)
+        levels = self.evaluation_set.levels[self.evaluation_set.rows[concept]]
+        return without.mean() + at_or_above(np.bincount(levels, gain, NEVER + 1)) / len(gain)
+
+    def suggested(self, concept: int) -> np.ndarray:
+        """For each image, whether the concept is suggested. Unsure cells never are."""
+        row = self.evaluation_set.rows[concept]
+        suggested = self.evaluation_set.levels[row] >= self.thresholds.level(concept)
+        suggested[self._long[self._dropped[row]]] = False
+        return suggested
+
+    def shares(self, concept: int) -> tuple[float, ...]:
+        """Its sensitivity, specificity, precision and F1, without intervals. NaN where one is undefined."""
+        row, is_suggested = self.evaluation_set.rows[concept], self.suggested(concept)
+        positives = self.evaluation_set.positives(row)
+        hits, suggested = int(np.count_nonzero(is_suggested[positives])), int(np.count_nonzero(is_suggested))
+        negatives = len(is_suggested) - len(positives) - len(self.evaluation_set.unsure_images(row))
+        parts = hits, negatives - (suggested - hits), hits, 2 * hits
+        wholes = len(positives), negatives, suggested, suggested + len(positives)
+        return tuple(part / whole if whole else np.nan for part, whole in zip(parts, wholes, strict=True))
 
     @cached_property
     def _worths(self) -> np.ndarray:
-        return worths(self.counts)
+        return worths(self._untrimmed)
 
     def effect(self, concept: int) -> float:
         """The mean F1 of all images, less what it would be with this concept switched off."""

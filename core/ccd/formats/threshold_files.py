@@ -25,8 +25,8 @@ def write_thresholds(thresholds: Thresholds, concepts: Sequence[Concept], target
         staging.write_text(as_csv(rows), "utf-8")
 
 
-def read_thresholds(path: Path, concepts: Sequence[Concept], overall: int) -> tuple[Thresholds, str]:
-    """And a note on rows that were left out. With no row for the global threshold, it is `overall`."""
+def read_thresholds(path: Path, concepts: Sequence[Concept], current: Thresholds) -> tuple[Thresholds, str]:
+    """And a note on rows that were left out. With no row for the global threshold, it is the current one."""
     table = read_table(path)
     layout = find_header(table, Role.THRESHOLD)
     names = layout.column(Role.CONCEPTS) if layout.columns(Role.CONCEPTS) else layout.column(Role.NAME)
@@ -45,7 +45,8 @@ def read_thresholds(path: Path, concepts: Sequence[Concept], overall: int) -> tu
     given = found.pop(None, Rule()).level
     rules = {concept: rule for concept, rule in found.items() if concept is not None}
     note = f"Left out {counted(len(unknown), 'unknown concept')}: {examples(unknown)}." if unknown else ""
-    return Thresholds(given or overall, {}, given is not None).with_rules(rules), note
+    thresholds = Thresholds(given or current.overall, {}, given is not None).with_rules(rules)
+    return thresholds.with_history_of(current), note
 
 
 def _rule(table: Table, row: Row, column: int, state: str) -> Rule:

@@ -155,13 +155,14 @@ class RunStore:
         if (identity := RunIdentity.read(folder)) is None:
             return
         run = open_run(folder, RunRecord(**values), Thresholds.from_stored(stored))
-        if identity.image_ids(stored_aliases(self._database), run.scores.images).max() < 0:
+        images = np.full(run.scores.images[-1] + 1, -1)
+        images[run.scores.images] = identity.image_ids(stored_aliases(self._database), run.scores.images)
+        if images.max() < 0:
             return
         with transaction(self._database):
             ids = Vocabulary(self._database).add([Concept(code) for code in identity.codes])
             now = dict(zip(run.scores.concepts.tolist(), ids, strict=True))
-            rules = {now[concept]: rule for concept, rule in run.thresholds.rules.items() if concept in now}
-            self.register(run.record, replace(run.thresholds, rules=rules))
+            self.register(run.record, run.thresholds.renumbered(now, images))
 
     def register(self, record: RunRecord, thresholds: Thresholds) -> None:
         """Makes a staged run known, and current."""

@@ -1,6 +1,7 @@
 """Requests and results as JSON values, converted by their type annotations."""
 
 import json
+from collections.abc import Set
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -30,7 +31,7 @@ def _load(kind: Any, value: Any) -> Any:
 
 def plain(value: Any) -> Any:
     """Returns what JSON can hold in place of a path, a set or a NumPy value."""
-    return str(value) if isinstance(value, Path) else list(value) if isinstance(value, set) else value.tolist()
+    return str(value) if isinstance(value, Path) else list(value) if isinstance(value, Set) else value.tolist()
 
 
 def encode_request(request: AnyRequest[Any], project: Path | None = None) -> bytes:

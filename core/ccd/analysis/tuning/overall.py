@@ -1,12 +1,9 @@
 """Choosing one threshold for all concepts. `f1` arguments hold each image's F1 at each level of GRID."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from ccd.domain.cross_fit import FOLDS
 from ccd.domain.threshold_evaluator import GRID
-
-FOLDS = 5
 
 
 def best_level(f1: np.ndarray) -> int:
@@ -17,9 +14,6 @@ def median_level(f1: np.ndarray) -> int:
     """As UA.PT 2019: the median of the best thresholds, on a grid of 0.01, in five folds of the images."""
     peaks = [_peak(GRID[1::2], f1[1::2, start::FOLDS].mean(axis=1)) for start in range(min(FOLDS, f1.shape[1]))]
     return int(np.median(peaks))
-
-
-CHOICES: dict[str, Callable[[np.ndarray], int]] = {"best": best_level, "median": median_level}
 
 
 def _peak(levels: np.ndarray, curve: np.ndarray) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit, logit, softmax
 
+from ccd.domain.cross_fit import FOLDS
 from ccd.domain.evaluation_set import EvaluationSet
 from ccd.domain.metrics import Counts
 from ccd.domain.threshold_evaluator import ThresholdEvaluator, at_or_above, gains, worths
@@ -29,7 +30,7 @@ class ConceptSearch:
         self, evaluation_set: EvaluationSet, fixed: Thresholds, folds: np.ndarray, global_levels: list[int]
     ) -> None:
         self.concepts = np.array([concept for concept in evaluation_set.rows if concept not in fixed.rules], np.int64)
-        self._folds, self._fold_count = folds, folds.max() + 1
+        self._folds, self._fold_count = folds, FOLDS
         self._candidates = np.union1d(_CANDIDATES, global_levels)
         self._log_odds = logit(self._candidates / LEVELS)
         self._fixed = ThresholdEvaluator(evaluation_set, Thresholds(NEVER, fixed.rules)).counts
@@ -54,7 +55,7 @@ class ConceptSearch:
 
         self._cells, self._positives = filed(False), filed(True)
 
-    def fit(self, overall: int, without_fold: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def fit(self, overall: int, without_fold: int = -1) -> tuple[np.ndarray, np.ndarray]:
         """Each concept's level, and each image's F1 under them. The images of `without_fold` have no say."""
         home = int(np.searchsorted(self._candidates, overall))
         chosen, used = np.full(len(self.concepts), home), np.arange(self._fold_count) != without_fold

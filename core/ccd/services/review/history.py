@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ccd.domain.review import BulkEdit, Edit
 from ccd.domain.thresholds import ThresholdEdit
+from ccd.services.thresholds import store_edit
 from ccd.storage.project import Project
 
 AnyEdit = Edit | BulkEdit | ThresholdEdit
@@ -28,10 +29,10 @@ class History:
     def apply(self, edit: AnyEdit, reader: str, continues: bool = False, blind: bool = False) -> AnyEdit:
         """A move of a threshold that `continues` the last one is undone with it."""
         if isinstance(edit, ThresholdEdit):
-            self.project.runs.store_thresholds(edit.run, edit.after)
+            store_edit(self.project, edit)
             last = self._done[-1][1] if self._done and continues else None
             if isinstance(last, ThresholdEdit) and (last.run, last.concept) == (edit.run, edit.concept):
-                self._done[-1] = 0, replace(edit, before=last.before)
+                self._done[-1] = 0, replace(edit, before=last.before, aims=last.aims)
             else:
                 self._done.append((0, edit))
         else:
@@ -49,8 +50,8 @@ class History:
     def _move(self, source: list[tuple[int, AnyEdit]], target: list[tuple[int, AnyEdit]]) -> AnyEdit:
         number, edit = source[-1]
         if isinstance(edit, ThresholdEdit):
-            edit = replace(edit, before=edit.after, after=edit.before) if target is self._undone else edit
-            self.project.runs.store_thresholds(edit.run, edit.after)
+            edit = edit.reversed() if target is self._undone else edit
+            store_edit(self.project, edit)
         else:
             self.project.decisions.set_undone(number, target is self._undone)
         target.append(source.pop())

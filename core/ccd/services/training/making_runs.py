@@ -12,24 +12,19 @@ from typing import Any
 import numpy as np
 
 from ccd.analysis.evaluation import validation_f1
-from ccd.analysis.tuning.overall import CHOICES
 from ccd.base.blocks import in_blocks
 from ccd.base.progress import Progress
 from ccd.base.text import counted
-from ccd.domain.evaluation_set import EvaluationSet, evaluation_images
-from ccd.domain.labels import Truth
 from ccd.domain.runs import RunRecord
-from ccd.domain.scores import Scores
-from ccd.domain.threshold_evaluator import f1_by_level
-from ccd.domain.thresholds import Thresholds, carry_over, level_of
+from ccd.domain.thresholds import UNTUNED_LEVEL, Thresholds
 from ccd.models.context import ModelContext
 from ccd.services.features import context_of
+from ccd.services.thresholds import initial_thresholds
 from ccd.storage.project import Project
 from ccd.storage.run_files import FREQUENCIES, open_run, write_exposure, write_record, write_scores
-from ccd.storage.runs import IN_USE, RECONSTRUCTIONS
+from ccd.storage.runs import RECONSTRUCTIONS
 
 _VERSIONED = ("ccd", "numpy", "keras", "keras-hub", "tensorflow", "jax", "torch", "pillow")
-_THRESHOLD_WITHOUT_LABELS = 0.5
 
 
 @dataclass(frozen=True)
@@ -63,21 +58,16 @@ def make_run(
         output = produce(context, folder)
         if output.groups is None:
             output = replace(output, groups=project.groups()[output.images])
-        scores = _write_scores(output, folder, progress)
+        _write_scores(output, folder, progress)
         if context.picture:
             (folder / RECONSTRUCTIONS).write_bytes(context.picture)
-
-        progress.begin("Tuning the threshold")
-        truth = project.truth()
-        thresholds = output.thresholds or _first_thresholds(project, output, scores, truth, progress)
-        del scores  # Windows cannot rename a folder while a file in it is mapped
 
         record = RunRecord(
             run=run,
             detector=name,
             recipe=output.recipe,
             finished_at=datetime.now(UTC).isoformat(),
-            seconds=round(time.monotonic() - started, 2),
+            seconds=0,
             device=context.device,
             f1=None,
             training_images=output.training_images,
@@ -85,44 +75,18 @@ def make_run(
             details={"modelled_concepts": len(output.concepts), **context.details, "versions": _versions()},
             epochs=[asdict(epoch) for epoch in context.epochs],
         )
-        record = replace(record, f1=validation_f1(project, open_run(folder, record, thresholds)))
+        progress.begin("Tuning thresholds")
+        made = open_run(folder, record, Thresholds(UNTUNED_LEVEL))
+        thresholds = output.thresholds or initial_thresholds(project, made, progress)
+        f1 = validation_f1(project, replace(made, thresholds=thresholds))
+        del made  # Windows cannot rename a folder while a file in it is mapped
+        record = replace(record, f1=f1, seconds=round(time.monotonic() - started, 2))
         write_record(folder, record, thresholds)
     project.runs.register(record, thresholds)
     return record
 
 
-def _first_thresholds(
-    project: Project, output: RunOutput, scores: Scores, truth: Truth, progress: Progress
-) -> Thresholds:
-    rule, splits = output.recipe["threshold"], project.images.splits
-    images = evaluation_images(scores, truth, splits, with_training=output.out_of_fold and rule == "best")
-    if not len(images):  # scores of images that a detector has learnt are too good, but better than nothing
-        images = evaluation_images(scores, truth, splits, with_training=True)
-    if isinstance(rule, str) and len(images):
-        overall = CHOICES[rule](f1_by_level(EvaluationSet.of(scores, truth, images)))
-    else:
-        overall = level_of(_THRESHOLD_WITHOUT_LABELS if isinstance(rule, str) else rule)
-
-    records = project.runs.records()
-    alike = [record.run for record in records if _scale_of(record.recipe) == _scale_of(output.recipe)]
-    is_retrained = bool(alike) and "features" in output.recipe
-    source = alike[-1] if is_retrained and project.runs.current not in alike else project.runs.current
-    if source is None:
-        return Thresholds(overall)
-    thresholds, words = carry_over(project.runs.threshold_sets(source)[IN_USE], source, is_retrained, overall)
-    if words:
-        progress.notice(words)
-    return thresholds
-
-
-def _scale_of(settings: Any) -> Any:
-    """A recipe without what varies from one training to the next and leaves the meaning of a score alone."""
-    if isinstance(settings, dict):
-        return {key: _scale_of(value) for key, value in settings.items() if key not in ("seed", "epochs", "threshold")}
-    return list(map(_scale_of, settings)) if isinstance(settings, list) else settings
-
-
-def _write_scores(output: RunOutput, folder: Path, progress: Progress) -> Scores:
+def _write_scores(output: RunOutput, folder: Path, progress: Progress) -> None:
     order = np.argsort(output.concepts)
     if output.frequencies is not None:
         np.save(folder / FREQUENCIES, output.frequencies[order])
@@ -133,10 +97,9 @@ def _write_scores(output: RunOutput, folder: Path, progress: Progress) -> Scores
             yield output.score(images)[:, order]
             progress.advance(len(images))
 
-    scores = write_scores(folder, output.images, output.concepts[order], blocks())
+    write_scores(folder, output.images, output.concepts[order], blocks())
     learnt, trained = (np.array([], np.int64) if ids is None else ids for ids in (output.learnt, output.trained))
     write_exposure(folder, learnt, trained, output.groups)
-    return replace(scores, learnt=learnt, trained=trained, groups=output.groups)
 
 
 def _versions() -> dict[str, str]:
