@@ -7,7 +7,7 @@ from PIL import Image
 from sklearn.neighbors import NearestNeighbors
 
 from ccd.analysis.exploring import neighbours
-from ccd.analysis.exploring.facts import ColourBy, Facts, Look
+from ccd.analysis.exploring.map_data import ColourBy, MapData, MapStyle
 from ccd.analysis.exploring.regions import named_regions, over_represented
 from ccd.base.progress import Progress
 from ccd.services.review.occlusion import heat_maps
@@ -67,21 +67,21 @@ def test_searching_only_nearby_cells_finds_nearly_all_neighbours(monkeypatch):
 
 
 def test_colours_add_up_samples_are_stratified_and_regions_are_named(project):
-    facts = Facts.of(project, None)
-    present = facts.cells.toarray()
-    colouring = facts.colouring(Look(ColourBy.CONCEPTS, (0, 3, None)))
+    data = MapData.of(project, None)
+    present = data.cells.toarray()
+    colouring = data.colouring(MapStyle(ColourBy.CONCEPTS, (0, 3, None)))
     assert (colouring.classes == present[:, 0] + 2 * present[:, 3]).all()
     assert (colouring.names[3], colouring.colours[3]) == ("Chest radiograph + Pleural effusion", "#ffee22")
     points = present[:, :3] @ [[0, 0], [10, 0], [0, 10]] + np.random.default_rng(0).normal(0, 0.1, (176, 2))
     points[:16] = np.nan
-    sample = facts.shown(points, Look(sample=0.5))
+    sample = data.shown(points, MapStyle(sample=0.5))
     assert np.abs(present[sample, :3].sum(axis=0) - present[:, :3].sum(axis=0) / 2).max() <= 4
-    names = {(round(r.x / 10), round(r.y / 10)): r.concept for r in named_regions(points, facts.cells) if not r.is_fine}
+    names = {(round(r.x / 10), round(r.y / 10)): r.concept for r in named_regions(points, data.cells) if not r.is_fine}
     assert names == {(0, 0): 0, (1, 0): 1, (0, 1): 2}
-    (first, *_) = over_represented(facts.by_concept, present[:, 1], np.ones(176, bool))
+    (first, *_) = over_represented(data.by_concept, present[:, 1], np.ones(176, bool))
     assert (first.concept, first.inside, first.outside) == (1, 1, 0)
     points[20] = 500
-    assert np.flatnonzero(~facts.shown(points, Look(hide_outliers=True))).tolist() == [*range(16), 20]
+    assert np.flatnonzero(~data.shown(points, MapStyle(hide_outliers=True))).tolist() == [*range(16), 20]
 
 
 def test_the_report_finds_leaks_copies_and_wrong_labels(ccd, phantoms, tmp_path):

@@ -35,7 +35,7 @@ def test_a_lasso_takes_only_what_is_visible_into_review(user, tmp_path):
     middle = (x[training].min() + x[training].max()) / 2
     assert (space.chosen == (training & (x < middle)))[np.abs(x - middle) > 0.01].all()
     assert set(second.canvas.dots.images[-space.chosen.sum() :]) == set(np.flatnonzero(space.chosen))
-    assert space.excesses[0].inside > space.excesses[0].outside
+    assert space.enrichments[0].inside > space.enrichments[0].outside
 
     user.will_save_as(tmp_path / "map.csv")
     user.choose("Export the figure or coordinates…")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
-from ccd.analysis.exploring.facts import Look
+from ccd.analysis.exploring.map_data import MapStyle
 from ccd.analysis.exploring.spaces import Source
 from ccd.analysis.tuning.methods import Method, Requirement
 from ccd.domain.aim import Aim
@@ -48,7 +48,7 @@ def test_a_request_arrives_as_it_was_sent(sent):
 
 
 def test_an_array_arrives_with_its_type():
-    sent = ExportMap(Path("map.png"), Source([1]), None, Look(), among=np.array([True, False, True]))
+    sent = ExportMap(Path("map.png"), Source([1]), None, MapStyle(), among=np.array([True, False, True]))
     among = wire.decode_request(wire.encode_request(sent))[0].among
     assert (among.dtype, among.tolist()) == (bool, [True, False, True])
 

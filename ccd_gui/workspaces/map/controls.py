@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QFormLayout, QLabel, QSpinBox, QWidget
 
-from ccd.analysis.exploring.facts import ColourBy, Colouring, Look
+from ccd.analysis.exploring.map_data import ColourBy, Colouring, MapStyle
 from ccd.analysis.exploring.spaces import UmapSettings
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import row
@@ -74,9 +74,9 @@ class MapControls(QWidget):
         return None if self.method.currentIndex() else settings
 
     @property
-    def look(self) -> Look:
+    def map_style(self) -> MapStyle:
         colour_by, sample = list(_COLOURINGS)[self.colour_by.currentIndex()], self.sample.value() / 100
-        return Look(
+        return MapStyle(
             colour_by, tuple(self._concepts), self.colour_blind.isChecked(), sample, self.hide_outliers.isChecked()
         )
 
@@ -84,7 +84,7 @@ class MapControls(QWidget):
         self._concepts[at] = concept
         self.boxes[at].setText("" if concept is None else self._session.project.concepts[concept].title)
         self.boxes[at].setCursorPosition(0)
-        if self.look.colour_by not in (ColourBy.CONCEPTS, ColourBy.SCORE):
+        if self.map_style.colour_by not in (ColourBy.CONCEPTS, ColourBy.SCORE):
             self.colour_by.setCurrentText(_COLOURINGS[ColourBy.CONCEPTS])
         self.look_changed.emit()
 
@@ -102,7 +102,7 @@ class MapControls(QWidget):
             box.clear()
 
     def _show_what_applies(self) -> None:
-        count = {ColourBy.CONCEPTS: 3, ColourBy.SCORE: 1}.get(self.look.colour_by, 0)
+        count = {ColourBy.CONCEPTS: 3, ColourBy.SCORE: 1}.get(self.map_style.colour_by, 0)
         for at, box in enumerate(self.boxes):
             self._form.setRowVisible(box, at < count)
         self._form.setRowVisible(self.colour_blind, count == 3)

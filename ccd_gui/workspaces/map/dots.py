@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPolygonF
 
-from ccd.analysis.exploring.facts import Colouring
+from ccd.analysis.exploring.map_data import Colouring
 from ccd_gui.widgets.theme import COLOURS
 
 _LARGEST_RADIUS = 4.0

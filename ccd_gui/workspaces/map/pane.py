@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QVBoxLayout, QWidget
 
-from ccd.analysis.exploring.facts import Colouring, Facts, Look
+from ccd.analysis.exploring.map_data import Colouring, MapData, MapStyle
 from ccd.analysis.exploring.regions import named_regions
 from ccd.analysis.exploring.spaces import Source, UmapSettings, coordinates
 from ccd.domain.runs import RunRecord
@@ -22,7 +22,7 @@ def _coordinates(project: Project, rows: CachedRows) -> np.ndarray:
 
 
 class MapPane(QWidget):
-    """Emits `arrived` when it has new points or facts, and waits to be told how to `paint` them."""
+    """Emits `arrived` when it has new points or data, and waits to be told how to `paint` them."""
 
     arrived = Signal()
 
@@ -37,7 +37,7 @@ class MapPane(QWidget):
         self.source: Source
         self.settings: UmapSettings | None = None
         self.points: np.ndarray | None = None
-        self.facts: Facts | None = None
+        self.data: MapData | None = None
         self.colouring: Colouring | None = None
         self.shown = np.array([], bool)
         self.run = QComboBox()
@@ -71,12 +71,12 @@ class MapPane(QWidget):
         project = self._session.project
         wanted = self.source.identity, settings, len(project.images), project.images.problems, project.changed_images()
 
-        def read_facts(project: Project) -> Facts:
-            facts = Facts.of(project, project.runs.load(record.run) if record else None)
-            assert facts.by_concept is not None  # worked out here, off the window's thread
-            return facts
+        def read_data(project: Project) -> MapData:
+            data = MapData.of(project, project.runs.load(record.run) if record else None)
+            assert data.by_concept is not None  # worked out here, off the window's thread
+            return data
 
-        self._session.read(self._fact_reader, read_facts, self._take_facts)
+        self._session.read(self._fact_reader, read_data, self._take_data)
         if afresh or wanted != self._loaded:
             self._clear("Working out the map…")
             self._loaded = wanted
@@ -86,29 +86,29 @@ class MapPane(QWidget):
         if self._components.is_busy or self._umap.is_busy:
             self._clear("")
 
-    def paint(self, look: Look, among: np.ndarray, chosen: np.ndarray | None) -> None:
-        if self.points is None or self.facts is None or not len(self.points) == len(self.facts.f1) == len(among):
+    def paint(self, map_style: MapStyle, among: np.ndarray, chosen: np.ndarray | None) -> None:
+        if self.points is None or self.data is None or not len(self.points) == len(self.data.f1) == len(among):
             return
-        shown, facts, points = self.facts.shown(self.points, look) & among, self.facts, self.points
+        shown, data, points = self.data.shown(self.points, map_style) & among, self.data, self.points
         is_new, self._is_new = self._is_new or not np.array_equal(shown, self.shown), False
-        self.shown, self.colouring = shown, facts.colouring(look)
+        self.shown, self.colouring = shown, data.colouring(map_style)
         self.canvas.present(Dots.of(points, shown, self.colouring, chosen), refit=is_new)
         if is_new:
             self.canvas.names = []
             self._name_regions()
 
     def _name_regions(self) -> None:
-        if self.points is not None and (facts := self.facts) and len(self.shown) == len(self.points) == len(facts.f1):
+        if self.points is not None and (data := self.data) and len(self.shown) == len(self.points) == len(data.f1):
             points, shown = self.points, self.shown
 
             def show(regions: list) -> None:
-                self.canvas.names = [(region, facts.titles[region.concept]) for region in regions]
+                self.canvas.names = [(region, data.titles[region.concept]) for region in regions]
                 self.canvas.update()
 
-            self._namer.run(lambda: named_regions(np.where(shown[:, None], points, np.nan), facts.cells), show)
+            self._namer.run(lambda: named_regions(np.where(shown[:, None], points, np.nan), data.cells), show)
 
     def _forget_project(self) -> None:
-        self._records, self.facts = [], None
+        self._records, self.data = [], None
         self._clear("")
 
     def _clear(self, message: str) -> None:
@@ -118,8 +118,8 @@ class MapPane(QWidget):
         self.state.setText("")
         self.canvas.present(message)
 
-    def _take_facts(self, facts: Facts) -> None:
-        self.facts = facts
+    def _take_data(self, data: MapData) -> None:
+        self.data = data
         self._name_regions()
         self.arrived.emit()
 
@@ -135,7 +135,7 @@ class MapPane(QWidget):
         self.arrived.emit()
 
     def _describe(self, image: int) -> list[str]:
-        assert self.facts is not None
-        concepts = self.facts.concepts_of(image)
-        kind = [] if self.facts.labelled[image] else ["Not labelled" + (", but suggested:" if concepts else "")]
+        assert self.data is not None
+        concepts = self.data.concepts_of(image)
+        kind = [] if self.data.labelled[image] else ["Not labelled" + (", but suggested:" if concepts else "")]
         return [self._session.project.images.ids[image], *kind, *(f"· {name}" for name in concepts)]

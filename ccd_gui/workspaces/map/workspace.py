@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QTimer
 from PySide6.QtWidgets import QMenu
 
 from ccd.analysis.browsing import Query
-from ccd.analysis.exploring.regions import Excess, over_represented
+from ccd.analysis.exploring.regions import Enrichment, over_represented
 from ccd.base.text import counted
 from ccd.formats.figures import FIGURE_SUFFIXES
 from ccd.services.requests.exploring import ExportMap
@@ -31,7 +31,7 @@ class MapWorkspace(Workspace):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.chosen: np.ndarray | None = None
-        self.excesses: list[Excess] = []
+        self.enrichments: list[Enrichment] = []
         self.panes = [MapPane(session), MapPane(session)]
         self.controls = MapControls(session)
         self.lasso_button = button("Lasso", self._set_tool)
@@ -41,7 +41,7 @@ class MapWorkspace(Workspace):
         self.filter_button = button("Filtered as in Review. Show all", self._clear_filter, "link")
         self.chosen_label = ShortLabel("heading")
         columns = [
-            Column("Over-represented", lambda at: session.project.concepts[self.excesses[at].concept].title),
+            Column("Over-represented", lambda at: session.project.concepts[self.enrichments[at].concept].title),
             *(self._share_column(heading, name) for heading, name in (("Here", "inside"), ("Rest", "outside"))),
         ]
         self.table = Table("Concepts that set the selection apart", columns)
@@ -66,7 +66,7 @@ class MapWorkspace(Workspace):
         settled.timeout.connect(self.outdate)
         self.controls.layout_changed.connect(settled.start)
         self.controls.look_changed.connect(self._paint)
-        self.table.opened.connect(lambda at: self.controls.set_concept(0, self.excesses[at].concept))
+        self.table.opened.connect(lambda at: self.controls.set_concept(0, self.enrichments[at].concept))
         for pane in self.panes:
             pane.arrived.connect(self._paint)
             pane.canvas.lassoed.connect(self.choose)
@@ -78,7 +78,7 @@ class MapWorkspace(Workspace):
 
     def _share_column(self, heading: str, name: str) -> Column:
         def share(at: int) -> float:
-            return float(getattr(self.excesses[at], name))
+            return float(getattr(self.enrichments[at], name))
 
         return Column(heading, lambda at: f"{share(at):.0%}", lambda keys: list(map(share, keys)), "100%")
 
@@ -88,17 +88,17 @@ class MapWorkspace(Workspace):
         with_choice = partial(Command, enabled=lambda: self.chosen is not None)
         in_project = partial(Command, enabled=lambda: self.session.is_open)
 
-        def look(method: str, *arguments: object) -> None:
+        def move_view(method: str, *arguments: object) -> None:
             getattr(self.panes[self.panes[1].canvas.hasFocus()].canvas, method)(*arguments)
 
         commands.add(
             menu,
             [
-                drawn("Zoom &in", partial(look, "zoom_by", ZOOM_STEP), ["+", "="], repeats=True),
-                drawn("Zoom &out", partial(look, "zoom_by", 1 / ZOOM_STEP), ["-"], repeats=True),
-                drawn("&Fit the map", partial(look, "fit"), ["F"]),
+                drawn("Zoom &in", partial(move_view, "zoom_by", ZOOM_STEP), ["+", "="], repeats=True),
+                drawn("Zoom &out", partial(move_view, "zoom_by", 1 / ZOOM_STEP), ["-"], repeats=True),
+                drawn("&Fit the map", partial(move_view, "fit"), ["F"]),
                 *(
-                    drawn(f"Pan {k.lower()}", partial(look, "pan_by", QPointF(*w)), [k], repeats=True)
+                    drawn(f"Pan {k.lower()}", partial(move_view, "pan_by", QPointF(*w)), [k], repeats=True)
                     for k, w in _PANS.items()
                 ),
                 None,
@@ -148,20 +148,22 @@ class MapWorkspace(Workspace):
     def _paint(self) -> None:
         if not self.session.is_open:
             return
-        look, among, first = self.controls.look, self.session.selection.filtered, self.panes[0]
+        map_style, among, first = self.controls.map_style, self.session.selection.filtered, self.panes[0]
         if self.chosen is not None and len(self.chosen) == len(among):
             # What has gone out of sight is no longer selected.
-            panes = [(p.facts, p.points) for p in self._open_panes if p.facts and p.points is not None]
-            self.chosen = self.chosen & among & np.any([facts.shown(points, look) for facts, points in panes], axis=0)
+            panes = [(p.data, p.points) for p in self._open_panes if p.data and p.points is not None]
+            self.chosen = (
+                self.chosen & among & np.any([data.shown(points, map_style) for data, points in panes], axis=0)
+            )
         if self.chosen is not None and not (len(self.chosen) == len(among) and self.chosen.any()):
             self.chosen = None
         for pane in self._open_panes:
-            pane.paint(look, among, self.chosen)
+            pane.paint(map_style, among, self.chosen)
         self.controls.show_legend(first.colouring, first.shown)
         self.table.show_keys([])
-        if first.facts and first.colouring and self.chosen is not None:
-            self.excesses = over_represented(first.facts.by_concept, self.chosen, first.shown)
-            self.table.show_keys(range(len(self.excesses)))
+        if first.data and first.colouring and self.chosen is not None:
+            self.enrichments = over_represented(first.data.by_concept, self.chosen, first.shown)
+            self.table.show_keys(range(len(self.enrichments)))
         self.chosen_label.setText("" if self.chosen is None else f"{counted(int(self.chosen.sum()), 'image')} selected")
         self.review_button.setEnabled(self.chosen is not None)
         self.filter_button.setVisible(not among.all())
@@ -187,6 +189,6 @@ class MapWorkspace(Workspace):
     def _export(self) -> None:
         pane, session = self.panes[0], self.session
         if target := choose_target(self, "Export the map: .csv for its coordinates", "map.png", FIGURE_SUFFIXES):
-            look, among = self.controls.look, session.selection.filtered
-            request = ExportMap(target, pane.source, pane.settings, look, session.identify, among)
+            map_style, among = self.controls.map_style, session.selection.filtered
+            request = ExportMap(target, pane.source, pane.settings, map_style, session.identify, among)
             session.write_in_worker("Exporting the map", request, target)

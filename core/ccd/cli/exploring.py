@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from ccd.analysis.audit.report import find_faults
 from ccd.analysis.audit.statistics import positives_in, split_statistics
-from ccd.analysis.exploring.facts import ColourBy, Look
+from ccd.analysis.exploring.map_data import ColourBy, MapStyle
 from ccd.analysis.exploring.spaces import UmapSettings
 from ccd.base.errors import UserError
 from ccd.base.text import counted
@@ -64,10 +64,10 @@ def map_(
         raise UserError("--colour takes split, status or f1; concepts with one to three --concept; or score with one.")
     with Project(project) as opened, console_progress() as progress:
         chosen = tuple(find_concept(opened.concepts, text) for text in concepts or ())
-        look = Look(ColourBy(colour), chosen, colour_blind, sample, hide_outliers)
+        map_style = MapStyle(ColourBy(colour), chosen, colour_blind, sample, hide_outliers)
         umap = UmapSettings(neighbours, min_distance, seed) if method is Method.UMAP else None
         source = choose_source(opened, run, detector, parse_changes(settings))
-        count = execute(ExportMap(out, source, umap, look, identify), progress, opened)
+        count = execute(ExportMap(out, source, umap, map_style, identify), progress, opened)
     report(as_json, {"path": str(out), "images": count, "method": method}, f"Wrote {counted(count, 'image')} to {out}")
 
 

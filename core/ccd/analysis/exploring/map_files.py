@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ccd.analysis.exploring.facts import Facts, Look
+from ccd.analysis.exploring.map_data import MapData, MapStyle
 from ccd.analysis.exploring.regions import named_regions
 from ccd.base.files import staged_file
 from ccd.formats.figures import saved_figure
@@ -23,8 +23,10 @@ def write_coordinates(target: Path, ids: list[str], points: np.ndarray, shown: n
         )
 
 
-def write_map_figure(target: Path, title: str, points: np.ndarray, shown: np.ndarray, facts: Facts, look: Look) -> None:
-    colouring, count = facts.colouring(look), int(shown.sum())
+def write_map_figure(
+    target: Path, title: str, points: np.ndarray, shown: np.ndarray, data: MapData, map_style: MapStyle
+) -> None:
+    colouring, count = data.colouring(map_style), int(shown.sum())
     with saved_figure(target, 10, 7.5) as figure:
         axes = figure.add_subplot(title=title, xticks=[], yticks=[])
         axes.set_aspect("equal", "datalim")
@@ -38,9 +40,9 @@ def write_map_figure(target: Path, title: str, points: np.ndarray, shown: np.nda
         figure.legend(dots[::-1], [name for _, name in legend], **key)
         figure.draw_without_rendering()
         taken: list = []
-        for region in named_regions(np.where(shown[:, None], points, np.nan), facts.cells):
+        for region in named_regions(np.where(shown[:, None], points, np.nan), data.cells):
             if not region.is_fine:
                 box = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 1.5}
-                name = axes.text(region.x, region.y, facts.titles[region.concept][:32], ha="center", size=7, bbox=box)
+                name = axes.text(region.x, region.y, data.titles[region.concept][:32], ha="center", size=7, bbox=box)
                 extent = name.get_window_extent()
                 name.remove() if extent.count_overlaps(taken) else taken.append(extent)

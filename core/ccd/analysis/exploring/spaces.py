@@ -14,7 +14,7 @@ _FROZEN = ("pretrained", "vgg19", "cedd")
 
 @dataclass(frozen=True)
 class Source:
-    """Whose features: a run's, or those of a `recipe` that has nothing to learn. Equal features share an `identity`."""
+    """The features of a run, or of a `recipe` that has nothing to learn. Equal features share an `identity`."""
 
     identity: list[Any]
     run: str | None = None
@@ -54,7 +54,7 @@ def kernel_cache(project: Project, source: Source) -> ArrayCache:
 
 
 def coordinates(rows: CachedRows) -> np.ndarray:
-    """Images × 2, with NaN for an image that has no place."""
+    """Returns shape (images, 2), with NaN for an image that has no coordinates."""
     points, images = np.full((len(rows.rows), 2), np.nan, np.float32), rows.images
     if len(images):
         points[images] = rows.values[rows.rows[images], :2]

@@ -28,7 +28,14 @@ def place_images(request: PlaceImages, project: Project, progress: Progress) -> 
 @handler
 def export_map(request: ExportMap, project: Project, progress: Progress) -> int:
     return export.export_map(
-        project, request.source, request.umap, request.look, request.target, progress, request.identify, request.among
+        project,
+        request.source,
+        request.umap,
+        request.map_style,
+        request.target,
+        progress,
+        request.identify,
+        request.among,
     )
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ccd.analysis.exploring.facts import Facts, Look
+from ccd.analysis.exploring.map_data import MapData, MapStyle
 from ccd.analysis.exploring.map_files import write_coordinates, write_map_figure
 from ccd.analysis.exploring.spaces import Source, UmapSettings, coordinates
 from ccd.base.progress import Progress
@@ -17,7 +17,7 @@ def export_map(
     project: Project,
     source: Source,
     umap: UmapSettings | None,
-    look: Look,
+    map_style: MapStyle,
     target: Path,
     progress: Progress,
     identify: bool,
@@ -29,11 +29,11 @@ def export_map(
         umap_places(project, source, umap, progress) if umap else compact_vectors(project, source, progress)
     )
     progress.begin("Writing the map")
-    facts = Facts.of(project, project.runs.load(source.run) if source.run else None)
-    shown = facts.shown(points, look) & (True if among is None else among)
+    data = MapData.of(project, project.runs.load(source.run) if source.run else None)
+    shown = data.shown(points, map_style) & (True if among is None else among)
     if target.suffix.lower() == ".csv":
         write_coordinates(target, project.exported_ids(identify), points, shown)
     else:
         title = f"{'UMAP' if umap else 'PCA'} of {f'run {source.run}' if source.run else 'the features'}"
-        write_map_figure(target, title, points, shown, facts, look)
+        write_map_figure(target, title, points, shown, data, map_style)
     return int(shown.sum())

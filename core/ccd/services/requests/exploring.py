@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from ccd.analysis.audit.groups import Duplicates
-from ccd.analysis.exploring.facts import Look
+from ccd.analysis.exploring.map_data import MapStyle
 from ccd.analysis.exploring.spaces import Source, UmapSettings
 from ccd.services.requests.base import Array, ProjectRequest
 
@@ -27,7 +27,7 @@ class ExportMap(ProjectRequest[int]):
     target: Path
     source: Source
     umap: UmapSettings | None
-    look: Look
+    map_style: MapStyle
     identify: bool = False
     among: Array | None = None
 

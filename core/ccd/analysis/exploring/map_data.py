@@ -1,4 +1,4 @@
-"""What a map says of each image: its concepts, its colour, and whether it is shown."""
+"""What a map shows of each image: its concepts, its colour, and whether it is visible."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -34,8 +34,8 @@ class ColourBy(StrEnum):
 
 
 @dataclass(frozen=True)
-class Look:
-    """A score is that of the first of `concepts`. `sample` is the share of the images to show."""
+class MapStyle:
+    """Colouring by score uses the first of `concepts`. `sample` is the share of the images to show."""
 
     colour_by: ColourBy = ColourBy.SPLIT
     concepts: tuple[int | None, ...] = (None, None, None)
@@ -58,8 +58,10 @@ class Colouring:
 
 
 @dataclass(frozen=True)
-class Facts:
-    """`cells` are an image's labels where it is fully labelled, and otherwise its decisions laid over suggestions."""
+class MapData:
+    """`cells` has shape (images, concepts): the labels of a fully labelled image, and otherwise its decisions laid
+    over the suggestions. `f1` is NaN for an image that is not fully labelled, or whose labels the run has learnt.
+    """
 
     titles: list[str]
     cells: csr_array
@@ -74,7 +76,7 @@ class Facts:
         truth = project.truth()
         suggested = suggestions_of(run, project).astype(bool)
         guessed = csr_array(suggested.multiply(~truth.complete[:, None]), dtype=bool) > truth.absent + truth.unsure
-        judged = truth.complete & (run is not None and run.scores.covers(np.arange(len(project.images))))
+        judged = np.isin(np.arange(len(project.images)), run.scores.to_judge(truth.complete) if run else [])
         f1 = np.where(judged, Counts.of_matrix(suggested, truth).f1(), np.nan)
         splits = np.select([project.images.splits == split for split in Split], range(len(Split)))
         titles = [concept.title for concept in project.concepts]
@@ -86,7 +88,7 @@ class Facts:
 
     @cached_property
     def _sample_ranks(self) -> np.ndarray:
-        """From 0 to 1, spread evenly within the images that share their rarest concept."""
+        """Returns a rank from 0 to 1 for each image, spread evenly within the images that share their rarest concept."""
         rarity = 1 / np.maximum(self.cells.sum(axis=0), 1)
         strata = csr_array(self.cells.multiply(rarity)).argmax(axis=1) if len(rarity) else np.zeros(len(self.f1))
         order = np.lexsort((np.random.default_rng(0).random(len(strata)), strata))
@@ -97,32 +99,33 @@ class Facts:
     def concepts_of(self, image: int) -> list[str]:
         return [self.titles[at] for at in self.cells.indices[self.cells.indptr[image] : self.cells.indptr[image + 1]]]
 
-    def shown(self, points: np.ndarray, look: Look) -> np.ndarray:
+    def shown(self, points: np.ndarray, map_style: MapStyle) -> np.ndarray:
+        """Returns the mask of the images to draw."""
         shown = ~np.isnan(points[:, 0])
-        if look.hide_outliers and shown.any():
+        if map_style.hide_outliers and shown.any():
             low, high = np.percentile(points[shown][:: shown.sum() // 20_000 + 1], [5, 95], axis=0)
             reach = _OUTLIER_REACH * (high - low)
             shown &= ((points >= low - reach) & (points <= high + reach)).all(axis=1)
-        return shown & (self._sample_ranks < look.sample) if look.sample < 1 else shown
+        return shown & (self._sample_ranks < map_style.sample) if map_style.sample < 1 else shown
 
-    def colouring(self, look: Look) -> Colouring:
-        match look.colour_by:
+    def colouring(self, map_style: MapStyle) -> Colouring:
+        match map_style.colour_by:
             case ColourBy.SPLIT:
                 return Colouring(self.splits, [split.capitalize() for split in Split], [BLUE, ORANGE, "#e8e8e8"])
             case ColourBy.STATUS:
                 return Colouring(self.statuses, ["Not reviewed", "In progress", "Confirmed"], [GREY, ORANGE, GREEN])
             case ColourBy.F1:
                 return _ramp(self.f1, "F1 ", "Not labelled, or not scored", worst_on_top=True)
-            case ColourBy.SCORE if self.run and look.concepts[0] is not None:
-                return _ramp(self.run.scores.of_concept(look.concepts[0], len(self.f1)), "", "No score")
+            case ColourBy.SCORE if self.run and map_style.concepts[0] is not None:
+                return _ramp(self.run.scores.of_concept(map_style.concepts[0], len(self.f1)), "", "No score")
             case ColourBy.SCORE:
                 return _ramp(np.full(len(self.f1), np.nan), "", "No score")
         classes, images = np.zeros(len(self.f1), np.uint8), self.by_concept
-        chosen = {1 << bit: c for bit, c in enumerate(look.concepts) if c is not None and c < len(self.titles)}
+        chosen = {1 << bit: c for bit, c in enumerate(map_style.concepts) if c is not None and c < len(self.titles)}
         for bit, concept in chosen.items():
             classes[images.indices[images.indptr[concept] : images.indptr[concept + 1]]] |= bit
         names = [" + ".join(self.titles[c] for bit, c in chosen.items() if at & bit) or "Other" for at in range(8)]
-        return Colouring(classes, names, _COLOUR_BLIND if look.colour_blind else _RED_GREEN_BLUE)
+        return Colouring(classes, names, _COLOUR_BLIND if map_style.colour_blind else _RED_GREEN_BLUE)
 
 
 def _ramp(values: np.ndarray, prefix: str, missing: str, worst_on_top: bool = False) -> Colouring:
