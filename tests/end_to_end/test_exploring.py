@@ -6,12 +6,13 @@ import pytest
 from PIL import Image
 from sklearn.neighbors import NearestNeighbors
 
-from ccd.analysis.exploring import neighbours
+from ccd.analysis.exploring import neighbour_graph, neighbours
 from ccd.analysis.exploring.map_data import ColourBy, MapData, MapStyle
 from ccd.analysis.exploring.regions import named_regions, over_represented
 from ccd.base.progress import Progress
 from ccd.services.review.occlusion import heat_maps
 from ccd.storage.project import Project
+from tests.dicom_files import PRIVATE, write_ct
 from tests.support import add_run, make_project, write_files
 
 
@@ -57,12 +58,12 @@ def test_hardly_any_variety_still_gives_a_map(ccd, tmp_path, method, count, kind
 
 
 def test_searching_only_nearby_cells_finds_nearly_all_neighbours(monkeypatch):
-    monkeypatch.setattr(neighbours, "_EXACT_UP_TO", 100)
-    monkeypatch.setattr(neighbours, "_CELL_SIZE", 32)
+    monkeypatch.setattr(neighbour_graph, "_EXACT_UP_TO", 100)
+    monkeypatch.setattr(neighbour_graph, "_CELL_SIZE", 32)
     points = np.random.default_rng(0).standard_normal((3000, 6), np.float32)
     distances, expected = NearestNeighbors(n_neighbors=10).fit(points).kneighbors(points)
     assert neighbours.nearest(points, points, 10)[1] == pytest.approx(distances, abs=1e-2)
-    found = neighbours.neighbour_graph(points, 10)[0]
+    found = neighbour_graph.neighbour_graph(points, 10)[0]
     assert np.mean([len(set(ours) & set(theirs)) for ours, theirs in zip(found, expected, strict=True)]) > 9
 
 
@@ -128,3 +129,21 @@ def test_the_heat_map_lies_on_the_finding(ccd, tmp_path):
         falls = heat_maps(project, run, 1, [1], Progress())[1]
     y, x = np.unravel_index(falls.argmax(), falls.shape)
     assert y in (6, 7) and x in (1, 2)
+
+
+def test_the_audit_finds_a_patient_by_any_key_and_names_no_dicom_file(ccd, tmp_path):
+    source, name = tmp_path / "source", PRIVATE[0]
+    # One patient is known only from the headers, one only from a table, and the third stays in one split.
+    patients = {"train/a": "1", "valid/b": "1", "train/c": "2", "test/d": "3", "train/e": "4", "train/f": "4"}
+    for seed, (path, patient) in enumerate(patients.items()):
+        write_ct(source / f"{path}{name}.dcm", seed, PatientID=patient)
+    whole = (source / f"train/a{name}.dcm").read_bytes()
+    (source / f"train/z{name}.dcm").write_bytes(whole.replace(b"\x10\x00\x20\x00LO", b"\x10\x00\x21\x00LO")[:-500])
+    rows = [f"c{name},p,x", f"d{name},p,x", f"e{name},q,y", f"nobody{name},r,y"]
+    (source / "labels.csv").write_text("\n".join(["id,patient,labels", *rows]))
+    ccd("new", tmp_path / "project", source)
+    named, report = (ccd("audit", tmp_path / "project", *options) for options in (["--identify"], []))
+    assert sorted(sorted(image[0] for image in each["images"]) for each in named["leaks"]) == [["a", "b"], ["c", "d"]]
+    assert (named["unreadable"][0]["images"], named["unmatched"][0]["id"]) == ([f"z{name}"], f"nobody{name}")
+    assert [len(report[key]) for key in ("leaks", "unreadable", "unmatched")] == [2, 1, 1]
+    assert name not in str(report)

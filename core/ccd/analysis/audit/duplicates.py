@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ccd.analysis.audit.groups import Duplicates, groups_sharing_a_key
-from ccd.analysis.exploring.neighbours import neighbour_graph
+from ccd.analysis.exploring.neighbour_graph import neighbour_graph
 from ccd.base.blocks import in_blocks
 from ccd.imaging.loading import load_image
 from ccd.models.context import ModelContext

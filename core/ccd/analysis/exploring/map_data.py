@@ -88,7 +88,7 @@ class MapData:
 
     @cached_property
     def _sample_ranks(self) -> np.ndarray:
-        """Returns a rank from 0 to 1 for each image, spread evenly within the images that share their rarest concept."""
+        """Returns a rank from 0 to 1 for each image, spread evenly among the images with one rarest concept."""
         rarity = 1 / np.maximum(self.cells.sum(axis=0), 1)
         strata = csr_array(self.cells.multiply(rarity)).argmax(axis=1) if len(rarity) else np.zeros(len(self.f1))
         order = np.lexsort((np.random.default_rng(0).random(len(strata)), strata))

@@ -1,4 +1,4 @@
-"""Features made short: principal components, UMAP, and the kernel's own vectors.
+"""Dimensionality reduction of features: principal components, UMAP, and the kernel's feature map.
 
 Each is fitted once. Images that are added later are placed with the same fit, so nothing moves.
 """
@@ -10,7 +10,8 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from ccd.analysis.exploring.neighbours import nearest, neighbour_graph
+from ccd.analysis.exploring.neighbour_graph import neighbour_graph
+from ccd.analysis.exploring.neighbours import nearest
 from ccd.analysis.exploring.spaces import Source, UmapSettings, compact_cache, kernel_cache, umap_cache
 from ccd.base.blocks import in_blocks
 from ccd.base.files import staged_file
@@ -39,7 +40,7 @@ Projection = TypeVar("Projection", bound=_Projection)
 
 @dataclass(frozen=True)
 class Components:
-    """Each of the fused extractors, which end at `ends`, weighs the same."""
+    """Principal components. Each fused extractor, whose columns end at `ends`, has the same weight."""
 
     ends: np.ndarray
     mean: np.ndarray
@@ -47,15 +48,13 @@ class Components:
 
     @classmethod
     def fit(cls, features: Features) -> "Components":
+        from sklearn.utils.extmath import randomized_svd  # only a map needs it, and it takes 0.8 s to import
+
         ends, random = np.cumsum(features.widths), np.random.default_rng(0)
         sample = _directions(features.take(np.sort(random.permutation(features.images)[:_ROWS_FOR_COMPONENTS])), ends)
         mean = sample.mean(axis=0)
         sample -= mean
-        # Subspace iteration. scikit-learn's takes longer to import than this takes to run.
-        span = random.standard_normal((sample.shape[1], COMPONENTS + 16), np.float32)
-        for _ in range(3):
-            span = np.linalg.qr(sample.T @ (sample @ span))[0]
-        found = (span @ np.linalg.svd(sample @ span, full_matrices=False)[2].T)[:, :COMPONENTS]
+        found = randomized_svd(sample, COMPONENTS, n_oversamples=16, n_iter=2, random_state=0)[2].T
         return cls(ends, mean, np.pad(found, [(0, 0), (0, max(0, 2 - found.shape[1]))]))
 
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
@@ -63,7 +62,7 @@ class Components:
 
 
 def _directions(vectors: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """In place."""
+    """Scales each extractor's part of the vectors, in place, so that the whole has length 1."""
     for part in np.split(vectors, ends[:-1], axis=1):
         part /= np.maximum(np.sqrt(len(ends) * np.einsum("ij,ij->i", part, part)), 1e-12)[:, None]
     return vectors
@@ -125,15 +124,18 @@ def umap_places(project: Project, source: Source, settings: UmapSettings, progre
         images, placed = np.intersect1d(missing, vectors.images), cache.peek(digests)
         known = np.intersect1d(placed.images, vectors.images)
         if len(images) and len(known):
-            yield images.tolist(), _join(vectors.take(images), vectors.take(known), placed.take(known))
+            yield (
+                images.tolist(),
+                _place_among_neighbours(vectors.take(images), vectors.take(known), placed.take(known)),
+            )
         elif len(images):
             yield images.tolist(), lay_out(vectors.take(images), settings, progress)
 
     return cache.fetch(digests, compute)
 
 
-def _join(new: np.ndarray, known: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Amid those of its neighbours that lie together. The mean of all could fall between two clusters."""
+def _place_among_neighbours(new: np.ndarray, known: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Returns map coordinates amid the neighbours that lie together. The mean of all could fall between clusters."""
     around = places[nearest(new, known, 5)[0]]
     gaps = np.linalg.norm(around - around[:, :1], axis=2)
     weights = np.exp(-gaps)[..., None]
