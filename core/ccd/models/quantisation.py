@@ -24,7 +24,7 @@ Samples = Callable[[], Iterable[Sequence[np.ndarray]]]
 CACHE_VARIABLE = "CCD_CACHE"
 LEAST_AGREEMENT = 0.9
 # Raise this whenever the conversion changes.
-_VERSION = 1
+_VERSION = 2
 _HELD_OUT_EVERY = 4
 _MODEL, _PROBE = "model.xml", "probe.npz"
 

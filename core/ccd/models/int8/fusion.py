@@ -15,7 +15,7 @@ from openvino.passes import AnyInput, Manager, Matcher, MatcherPass, WrapType
 def fuse(model: Any) -> None:
     """Changes an OpenVINO model in place."""
     manager = Manager()
-    for rewrite in (_gelu(), _layer_norm(), _bias_of_heads(), _attention()):
+    for rewrite in (_gelu(), _layer_norm(), _projection(), _bias_of_heads(), _attention()):
         manager.register_pass(rewrite)
     manager.run_passes(model)
     model.validate_nodes_and_infer_types()
@@ -70,6 +70,24 @@ def _layer_norm() -> _Rewrite:
     scale = _op("Multiply", _op("Power", _op("Add", _op("Maximum", AnyInput(), zero), epsilon), power), gamma)
     shift = _op("Add", _op("Multiply", _op("Multiply", _op("ReduceMean", x, axes), sign), scale), beta)
     return _Rewrite(_op("Add", _op("Multiply", x, scale), shift), fused)
+
+
+def _projection() -> _Rewrite:
+    """With any number of tokens, Keras leaves the products into and out of the heads as sums that NNCF passes over."""
+    x, kernel = AnyInput(), _op("Constant")
+    product = _op("Einsum", x, kernel)
+
+    def fused(found: dict[Any, Any]) -> Any:
+        equation, values = found[product].get_node().get_attributes()["equation"], found[kernel].get_node().data
+        if equation == "abc,cde->abde":
+            merged = ops.matmul(found[x], values.reshape(len(values), -1).copy(), False, False)
+            return ops.reshape(merged, np.array([0, 0, *values.shape[1:]]), True)
+        if equation == "abcd,cde->abe":
+            merged = values.reshape(-1, values.shape[-1]).copy()
+            return ops.matmul(ops.reshape(found[x], np.array([0, 0, len(merged)]), True), merged, False, False)
+        return None
+
+    return _Rewrite(product, fused)
 
 
 def _bias_of_heads() -> _Rewrite:
