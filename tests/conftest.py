@@ -17,6 +17,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def user_folders(monkeypatch, tmp_path_factory):
+    """No test reads or writes the user's own cache, or log of exports."""
+    monkeypatch.setenv("CCD_DATA_DIR", str(tmp_path_factory.mktemp("user")))
+    monkeypatch.setenv("CCD_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
 @pytest.fixture(scope="session")
 def phantoms(tmp_path_factory):
     """Shared by all tests: copy it before changing it."""

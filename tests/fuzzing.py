@@ -30,7 +30,8 @@ from ccd.formats.tables import read_table
 from ccd.formats.threshold_files import read_thresholds
 from ccd.formats.umls import read_umls
 from ccd.imaging.loading import UnreadableImage, load_image
-from ccd.services.importing.survey import LabelChoice, list_folder, survey_folder
+from ccd.services.importing.label_choice import LabelChoice
+from ccd.services.importing.survey import list_folder, survey_folder
 from ccd.services.review.merging import merge_decisions, write_decisions
 from tests.dicom_files import write_ct
 from tests.support import make_project

@@ -23,7 +23,7 @@ from ccd.imaging.phantoms import write_phantoms
 from ccd.models.catalogue import recipe_for_features
 from ccd.services.exporting import exports
 from ccd.services.importing.create import create_project
-from ccd.services.importing.survey import LabelChoice
+from ccd.services.importing.label_choice import LabelChoice
 from ccd.services.importing.updating import import_labels
 from ccd.services.requests.exporting import Export
 from ccd.services.training.fitting import train

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox, QDialog, QPlainTextEdit, QWidget
 from ccd.base.text import counted
 from ccd.domain.image_ids import ImageIndex
 from ccd.formats import tables
-from ccd.formats.image_tables import Correction, ImageRow, read_image_rows
+from ccd.formats.image_tables import Correction, ImageRow, ImageRows, read_image_table
 from ccd.formats.reports import as_columns
 from ccd_gui.tasks.background import BackgroundTask
 from ccd_gui.widgets.basic import button, column, label, row
@@ -17,6 +17,10 @@ from ccd_gui.widgets.table import Column, Table
 
 _LINES_SHOWN = 12
 _BETWEEN = {"As found": None, "Semicolon": ";", "Comma": ",", "Bar": "|", "Space": " ", "One concept a cell": ""}
+
+
+def _concepts_text(row: ImageRow) -> str:
+    return "  |  ".join([*(row.concepts or ()), *(f"{code} (unsure)" for code in row.unsure)])
 
 
 class LabelFileDialog(QDialog):
@@ -40,7 +44,9 @@ class LabelFileDialog(QDialog):
             Column("Line", lambda at: str(self.rows[at].line), lambda keys: -keys, "0000000"),
             Column("Image", lambda at: self.rows[at].image, sample="A rather long name of an image"),
             Column("Found", lambda at: "yes" if self._index.has(self.rows[at].image) else "no", sample="Found"),
-            Column("Concepts", lambda at: "  |  ".join(self.rows[at].concepts or ())),
+            Column("Patient", lambda at: self.rows[at].patient or "", sample="A patient's id"),
+            Column("Split", lambda at: self.rows[at].split or "", sample="Split"),
+            Column("Concepts", lambda at: _concepts_text(self.rows[at])),
         ]
         self.table = Table("As understood", columns)
         self.table.empty_text = "Reading…"
@@ -82,21 +88,27 @@ class LabelFileDialog(QDialog):
         correction = self.correction
         self.use_button.setEnabled(False)
 
-        def read() -> tuple[list[ImageRow], int]:
-            rows = read_image_rows(self._table, self._index.has, correction=correction)
-            return rows, sum(self._index.has(each.image) for each in rows)
+        def read() -> tuple[ImageRows, int]:
+            read = read_image_table(self._table, self._index.has, correction=correction)
+            return read, sum(self._index.has(each.image) for each in read.rows)
 
         self._reader.run(read, lambda found: self._present(*found))
 
-    def _present(self, rows: list[ImageRow], found: int) -> None:
+    def _present(self, read: ImageRows, found: int) -> None:
         self.table.show_keys([])
-        self.rows, concepts = rows, {code.upper() for each in rows for code in each.concepts or ()}
+        rows = self.rows = read.rows
         self.table.show_keys(range(len(rows)))
-        text = (
-            f"{counted(len(rows), 'row')}, {found:,} of them naming an image here; {counted(len(concepts), 'concept')}."
-        )
-        self.verdict.setText(text if found and concepts else f"⚠ {text} Choose the columns above.")
-        self.use_button.setEnabled(bool(found and concepts))
+        concepts = {
+            code.upper() for codes in {each.scope or tuple(each.concepts or ()) for each in rows} for code in codes
+        }
+        patients = {each.patient for each in rows} - {None}
+        counts = [counted(len(concepts), "concept"), *[counted(len(patients), "patient")] * bool(patients)]
+        text = f"{counted(len(rows), 'row')}, {found:,} of them naming an image here; {', '.join(counts)}."
+        if read.unread_columns:
+            text += f" Columns not read: {', '.join(read.unread_columns)}."
+        is_useful = bool(found and (concepts or any(each.patient or each.study or each.split for each in rows)))
+        self.verdict.setText(text if is_useful else f"⚠ {text} Choose the columns above.")
+        self.use_button.setEnabled(is_useful)
 
     def _refuse(self, cause: str) -> None:
         self.table.empty_text = ""

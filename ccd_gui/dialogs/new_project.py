@@ -5,23 +5,37 @@ from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QFormLayout,
+    QLineEdit,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ccd.base.progress import Progress
 from ccd.base.text import counted
+from ccd.domain.aim import Aim
 from ccd.domain.image_ids import ImageIndex
 from ccd.domain.splits import Split
 from ccd.formats.image_tables import AS_FOUND
+from ccd.presentation.importing import AIMS, grouping_text
 from ccd.services.importing.folders import walk
+from ccd.services.importing.label_choice import LabelChoice
 from ccd.services.importing.summary import SurveySummary, TableSummary
-from ccd.services.importing.survey import LabelChoice
 from ccd.services.requests.importing import CreateProject, SurveyFolder, SurveyProblem
+from ccd_gui.dialogs.grouping import GroupingChoice
 from ccd_gui.dialogs.label_file import LabelFileDialog
 from ccd_gui.tasks.jobs import Job, Jobs
 from ccd_gui.widgets.basic import ShortLabel, button, label, plain_tooltip, row
 from ccd_gui.widgets.job_strip import JobRow
 
 _PATH = Qt.ItemDataRole.UserRole
+_TYPING_PAUSE_MS = 500
 
 
 class NewProjectDialog(QDialog):
@@ -40,6 +54,11 @@ class NewProjectDialog(QDialog):
         self.tables = QTreeWidget()
         self.tables.setRootIsDecorated(False)
         self.tables.setHeaderLabels(["File", "Rows", "Read as"])
+        self.grouping, self.patients, self.aim = GroupingChoice(), label(wrap=True), QComboBox()
+        self.aim.addItem("As the concepts suggest")
+        for aim, meaning in AIMS.items():
+            self.aim.addItem(f"{aim.capitalize()}: {meaning}", aim)
+        self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
         self.place = QLineEdit(str(place))
         self.place.setAccessibleName("Project folder")
         self.create_button = button("Create project", self.accept, "primary")
@@ -54,11 +73,18 @@ class NewProjectDialog(QDialog):
         others = button("Choose label files…", self._choose_label_files), button("Use no labels", self._use_no_labels)
         self._layout.addLayout(row(self.preview_button, *others, None))
         self._layout.addWidget(self.notes)
+        form = QFormLayout()
+        form.addRow("Tell patients by", self.grouping)
+        form.addRow("", self.patients)
+        form.addRow("Aim", row(self.aim, None))
+        form.addRow("Keep the project in", row(self.place, button("Change…", self._choose_place)))
+        self._layout.addLayout(form)
         self._layout.addWidget(self.problem)
-        self._layout.addLayout(row(label("Keep the project in"), self.place, button("Change…", self._choose_place)))
         assurance = label("The images stay where they are, and are never changed.", "muted")
         self._layout.addLayout(row(assurance, None, button("Cancel", self.reject), self.create_button))
-        self.resize(760, 500)
+        self.resize(780, 600)
+        self.grouping.changed.connect(self._regroup)
+        self._pause.timeout.connect(self._look)
         self.tables.itemChanged.connect(lambda: QTimer.singleShot(0, self, self._use_ticked_files))
         self.tables.itemSelectionChanged.connect(
             lambda: self.preview_button.setEnabled(bool(self.tables.selectedItems()))
@@ -73,7 +99,8 @@ class NewProjectDialog(QDialog):
 
     @property
     def request(self) -> CreateProject:
-        return CreateProject(self.project_folder, self.source, self.choice)
+        aim = Aim(self.aim.currentData()) if self.aim.currentIndex() else None
+        return CreateProject(self.project_folder, self.source, self.choice, self.grouping.group_by, aim, identify=True)
 
     def accept(self) -> None:
         folder = self.project_folder
@@ -82,16 +109,25 @@ class NewProjectDialog(QDialog):
         else:
             super().accept()
 
+    def _regroup(self) -> None:
+        self._stop_looking()
+        self.create_button.setEnabled(False)
+        self.patients.clear()
+        self._pause.start()
+
     def _look(self) -> None:
         self._stop_looking()
         self.create_button.setEnabled(False)
         self._show_problem("")
-        job = self._job = self._jobs.start("Reading the folder", SurveyFolder(self.source, self.choice))
+        job = self._job = self._jobs.start(
+            "Reading the folder", SurveyFolder(self.source, self.choice, self.grouping.group_by)
+        )
         self._layout.insertWidget(1, JobRow(job, can_cancel=False))
         job.then(self._present)
         job.failed.connect(self._show_problem)
 
     def _stop_looking(self) -> None:
+        self._pause.stop()
         if self._job in self._jobs.running:
             assert self._job is not None
             self._job.succeeded.disconnect(self._present)
@@ -114,15 +150,18 @@ class NewProjectDialog(QDialog):
             f"{counted(sum(images.values()), 'image')}: {', '.join(splits)}",
             f"{counted(survey.concepts, 'concept')}, {survey.named_concepts:,} of them with names",
         ]
-        if survey.patients:
-            lines.append(f"{counted(survey.patients, 'patient')}, whose images are kept together")
         if not labelled.get(Split.VALID):
-            lines.append("There is no labelled validation split, so a fifth of the labelled images will be held out.")
+            lines.append("There is no labelled validation split, so a fifth of the labelled patients will be held out.")
+        patients = [grouping_text(survey.grouping)] if survey.grouping.patients or not survey.has_dicom else []
+        headers = ["DICOM headers are read when the project is made, and their patients count too."]
+        self.patients.setText(" ".join(patients + headers * survey.has_dicom))
+        self.aim.setItemText(0, f"As the concepts suggest ({survey.default_aim})")
         self.summary.setText("\n".join(lines))
         self.notes.setText("\n".join(survey.notes[:6]))
         self._list(survey.tables)
         self.create_button.setEnabled(True)
-        self.create_button.setFocus()
+        if not self.grouping.pattern.hasFocus():
+            self.create_button.setFocus()
 
     def _list(self, tables: list[TableSummary], problem: str = "") -> None:
         """The file that the problem names, or else the first with labels, is ready to be previewed."""

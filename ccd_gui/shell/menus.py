@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QDialog, QMenu
 
-from ccd.services.overview import describe
 from ccd_gui.dialogs.concepts import ConceptsDialog
 from ccd_gui.dialogs.keys import KeysDialog
 from ccd_gui.dialogs.readers import AgreementDialog
@@ -49,9 +48,6 @@ def _add_file_menu(window: "MainWindow") -> None:
     reviewed = partial(Command, enabled=lambda: session.is_open and bool(session.editor.statuses.any()))
     with_dicom = partial(Command, enabled=lambda: session.is_open and bool(session.project.images.is_dicom.any()))
 
-    def show_details() -> None:
-        session.read(reader, describe, lambda overview: show_text(window, "Project details", overview.as_text()))
-
     window.commands.add(
         menu,
         [
@@ -65,11 +61,12 @@ def _add_file_menu(window: "MainWindow") -> None:
         menu,
         [
             Command("Open the demo", opening.open_demo),
-            in_project("Project &details", show_details, ["Ctrl+I"]),
+            in_project("Project &details", partial(updating.show_details, window, session, reader), ["Ctrl+I"]),
             None,
             in_project("Look for new ima&ges", partial(updating.rescan, session), ["Ctrl+Shift+R"]),
             in_project("Relin&k images…", partial(updating.relink, window, session)),
             in_project("Import &labels…", partial(updating.import_labels, window, session)),
+            in_project("Group by &patient…", partial(updating.group_patients, window, session)),
             in_project("Import mar&ks…", partial(readers.import_marks, window, session)),
             in_project("&Merge another reader's decisions…", partial(readers.merge_decisions, window, session)),
             None,

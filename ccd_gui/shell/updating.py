@@ -5,15 +5,34 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from ccd.domain.image_ids import ImageIndex
+from ccd.storage.project import Project
 from ccd_gui.dialogs.files import choose_file
+from ccd_gui.dialogs.reports import show_text
 from ccd_gui.state.session import Session
+from ccd_gui.tasks.background import BackgroundTask
 
 
 def rescan(session: Session, new_source: Path | None = None) -> None:
-    from ccd.services.requests.importing import Rescan  # not needed to start the window
+    from ccd.presentation.importing import update_text  # not needed to start the window
+    from ccd.services.requests.importing import Rescan
 
     title = "Relinking images" if new_source else "Looking for new images"
-    session.change_project(title, Rescan(new_source), lambda done: done.update.as_text())
+    session.change_project(title, Rescan(new_source, identify=True), lambda done: update_text(done.update))
+
+
+def group_patients(window: QWidget, session: Session) -> None:
+    from ccd.presentation.importing import regrouped_text  # not needed to start the window
+    from ccd.services.requests.importing import Rescan
+    from ccd_gui.dialogs.grouping import GroupingDialog
+
+    def start() -> None:
+        request = Rescan(group_by=dialog.choice.group_by, identify=True)
+        session.change_project("Grouping by patient", request, lambda done: regrouped_text(done.update))
+
+    dialog = GroupingDialog(window, session.project)
+    dialog.accepted.connect(start)
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
 
 
 def relink(window: QWidget, session: Session) -> None:
@@ -23,7 +42,8 @@ def relink(window: QWidget, session: Session) -> None:
 
 def import_labels(window: QWidget, session: Session) -> None:
     from ccd.formats.image_tables import AS_FOUND
-    from ccd.services.importing.survey import LabelChoice
+    from ccd.presentation.importing import imported_text
+    from ccd.services.importing.label_choice import LabelChoice
     from ccd.services.requests.importing import ImportLabels
     from ccd_gui.dialogs.label_file import LabelFileDialog  # its formats are not needed to start the window
 
@@ -37,8 +57,18 @@ def import_labels(window: QWidget, session: Session) -> None:
 
     def start() -> None:
         choice = LabelChoice([path], {str(path): dialog.correction})
-        session.change_project("Importing labels", ImportLabels(choice), lambda done: done.as_text())
+        session.change_project("Importing labels", ImportLabels(choice, identify=True), imported_text)
 
     dialog = LabelFileDialog(window, path, find_images, AS_FOUND, "Import")
     dialog.accepted.connect(start)
     dialog.open()
+
+
+def show_details(window: QWidget, session: Session, reader: BackgroundTask) -> None:
+    from ccd.presentation.importing import overview_text  # not needed to start the window
+    from ccd.services.overview import describe
+
+    def read(project: Project) -> str:
+        return overview_text(describe(project, identify=True))
+
+    session.read(reader, read, lambda text: show_text(window, "Project details", text))

@@ -107,7 +107,7 @@ def test_a_blank_is_absent_unless_the_table_writes_absences_out(content, scope):
         ("ID,labels,cyst,notes\na,mass,1,\n", ["cyst", "notes"]),
         ("ID,grade,,cyst\na,3,x,1\nb,2,y,0\n", ["grade", "column 3"]),
         ("ID,age\na,61\nb,40\n", ["age"]),
-        ("ID,lesion_id,patient,split\na,l1,p1,test\n", ["lesion_id"]),
+        ("ID,lesion_id,patient,split,sex\na,l1,p1,test,F\n", ["sex"]),
     ],
 )
 def test_every_column_that_is_not_read_is_named(content, unread):

@@ -2,14 +2,12 @@ import shutil
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from ccd.base.progress import Progress
-from ccd.domain.splits import group_images, hold_out
 from ccd.imaging.loading import load_image
-from ccd.services.importing.survey import LabelChoice, list_folder, survey_folder
+from ccd.services.importing.label_choice import LabelChoice
+from ccd.services.importing.survey import list_folder, survey_folder
 from ccd.storage.project import Project
 from tests.support import make_project, write_files
 
@@ -18,7 +16,7 @@ def surveyed(folder, images, tables):
     survey = survey_folder(
         folder, list_folder(write_files(folder, images, tables), Progress()), LabelChoice(), Progress()
     )
-    return survey, {image.path: (image.split, image.labels) for image in survey.images}
+    return survey, {image.path: (image.given_split, image.labels and image.labels.present) for image in survey.images}
 
 
 @pytest.mark.parametrize(
@@ -82,7 +80,7 @@ def test_a_row_without_its_image_is_reported_and_labels_no_namesake(tmp_path):
     images = ["train/1.png", "test/1.png", "test/2.png"]
     survey, found = surveyed(tmp_path, images, {"train.csv": "id,labels\n1,cyst\n2,mass\ngone,mass"})
     assert [found[image][1] for image in images] == [{"CYST"}, None, None]
-    assert "left out 2 rows with no image" in survey.notes[0]
+    assert "left out 2 rows with no image" in survey.notes[0].text
 
 
 def test_images_of_one_name_stay_apart(tmp_path):
@@ -140,16 +138,6 @@ def test_validation_is_held_out_by_patient(tmp_path, patients_in):
         assert held.sum() == 12
         assert (held.all(axis=1) == held.any(axis=1)).all()
         assert project.top_up_validation() == 0
-
-
-@given(st.lists(st.tuples(st.integers(0, 15), st.integers(0, 60), st.booleans()), min_size=1, max_size=80))
-def test_holding_out_moves_whole_groups_and_leaves_most_for_training(images):
-    patients, files, labelled = map(np.array, zip(*images, strict=True))
-    groups = group_images([f"p{key}" for key in patients], [f"f{key}" for key in files])
-    moved = np.isin(np.arange(len(images)), hold_out(np.full(len(images), "train"), labelled, groups))
-    assert set(patients[moved]).isdisjoint(patients[~moved])
-    assert set(files[moved]).isdisjoint(files[~moved])
-    assert (moved & labelled).sum() <= labelled.sum() / 2
 
 
 def test_a_project_opens_after_moving_alone_or_with_its_images(tmp_path):

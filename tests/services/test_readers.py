@@ -17,7 +17,7 @@ from ccd.domain.labels import State
 from ccd.domain.review import BulkEdit, Decision, Edit, Sheet
 from ccd.domain.thresholds import ThresholdEdit, Thresholds
 from ccd.models.catalogue import recipe_for_features
-from ccd.services.importing.survey import LabelChoice
+from ccd.services.importing.label_choice import LabelChoice
 from ccd.services.importing.updating import import_labels
 from ccd.services.review.bulk import most_errors_left
 from ccd.services.review.history import History

@@ -15,7 +15,7 @@ from ccd.domain.aim import Aim
 from ccd.domain.thresholds import Rule, Thresholds
 from ccd.services import requests
 from ccd.services.handlers.dispatch import handler_of
-from ccd.services.importing.survey import LabelChoice
+from ccd.services.importing.label_choice import LabelChoice
 from ccd.services.requests.base import ProjectRequest, Request, result_type
 from ccd.services.requests.exploring import ExportMap
 from ccd.services.requests.importing import ImportLabels

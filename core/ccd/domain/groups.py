@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -13,6 +14,42 @@ Keys = Sequence[str | None]
 _PLACEHOLDER = re.compile(
     r"(anon(ym\w*+)?|unknown|none|null|n/?a|removed|patient_?(id|name)?|de-?identified|[0x]|\W)*", re.IGNORECASE
 )
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
+
+
+class GroupKeys(NamedTuple):
+    """Each image's keys, by where they came from. The first three are from DICOM headers.
+
+    `path_patient` is from a name that says that it is a patient's, or from the user's pattern. `path_study` is from a
+    folder or stem that only repeats as a patient's would.
+    """
+
+    patient: Keys
+    study: Keys
+    series: Keys
+    table_patient: Keys
+    table_study: Keys
+    path_patient: Keys
+    path_study: Keys
+
+    def linking(self) -> list[Keys]:
+        """Returns the columns in which equal keys mean one patient."""
+        stated = [self.patient, self.table_patient]
+        columns = [*stated, self.path_patient, within_patients(self.table_study, [*stated, self.path_patient], 1)]
+        # One patient may have two ids, but a key that many share is an anonymiser's constant, or a site's folder.
+        columns += [within_patients(keys, stated, 2) for keys in (self.study, self.series, self.path_study)]
+        if any(self.patient) and any(self.table_patient):
+            pairs = list(zip(*stated, strict=True))
+            # Unless the table numbers patients in its own way, it can tie a picture to a patient's DICOM files.
+            if all(header == table for header, table in pairs if header and table):
+                columns.append([header or table for header, table in pairs])
+        return columns
+
+
+def plain_key(text: str) -> str:
+    """One spelling for the id of a patient or study, although a spreadsheet may write 007 as 7 or 7.0."""
+    number = _WHOLE_NUMBER.fullmatch(text := text.strip().casefold())
+    return number[1] if number else text
 
 
 def is_placeholder(patient_id: str) -> bool:

@@ -1,11 +1,26 @@
 """The ids by which files know images, and the way back from an id to an image."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 DICOM_SUFFIXES = {".dcm", ".dicom", ".dic", ".ima"}
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp"} | DICOM_SUFFIXES
+_DISPLACED = re.compile(r" \(missing(?: [0-9]+)?\)$")
+
+
+def displaced_path(path: str, image: int) -> str:
+    """The path of an image whose file holds another picture now. Nothing is found there, and no id matches it."""
+    return f"{path} (missing {image})"
+
+
+def is_displaced(path: str) -> bool:
+    return path.endswith(")") and _DISPLACED.search(path) is not None
+
+
+def original_path(path: str) -> str:
+    return _DISPLACED.sub("", path) if path.endswith(")") else path
 
 
 def without_suffix(path: str) -> str:
@@ -37,10 +52,11 @@ class ImageIndex:
     """Finds images by an id as people write it: with or without folders and suffix, in any letter case."""
 
     def __init__(self, paths: Sequence[str], aliases: Sequence[str] = ()) -> None:
+        self.has_aliases = bool(aliases)
         self._aliases = {alias: image for image, alias in enumerate(aliases)}
-        self._paths = [_comparable(path) for path in paths]
+        self.paths = [_comparable(path) for path in paths]
         self._by_stem = defaultdict(list)
-        for image, path in enumerate(self._paths):
+        for image, path in enumerate(self.paths):
             self._by_stem[stem(path).casefold()].append(image)
         self._by_ending: dict[str, dict[str, list[int]]] = {}
 
@@ -58,7 +74,7 @@ class ImageIndex:
             images = self._in_folders(key, _folders(written))
         if len(images) > 1:
             name = written.rpartition("/")[2]
-            closeness = [_closeness(self._paths[image], name) for image in images]
+            closeness = [_closeness(self.paths[image], name) for image in images]
             best = max(closeness)
             images = [image for image, value in zip(images, closeness, strict=True) if value == best]
         return images
@@ -68,7 +84,7 @@ class ImageIndex:
         if key not in self._by_ending:
             endings: dict[str, list[int]] = self._by_ending.setdefault(key, defaultdict(list))
             for image in self._by_stem[key]:
-                own = _folders(self._paths[image])
+                own = _folders(self.paths[image])
                 endings["^" + "/".join(own)].append(image)
                 for start in range(len(own)):
                     endings["/".join(own[start:])].append(image)

@@ -12,7 +12,6 @@ import numpy as np
 from ccd.base.errors import UserError
 from ccd.domain.splits import split_named
 
-_HOW_TO_SEE_NAMES = "Add --identify to see the names."
 _LEAST_DICOM_SHARE = 0.1
 _HARMLESS_TABLE_NAME = re.compile(
     r"(?:(?:train(?:ing)?|val(?:id(?:ation)?)?|test|labels?|concepts?|cuis?|names?|ids?|images?|patients?|splits?"
@@ -38,22 +37,23 @@ class IdentifyingError(UserError):
 
 
 @contextmanager
-def names_withheld(withhold: bool) -> Iterator[None]:
-    """Errors that leave the block name no file, folder or id."""
+def names_withheld(withhold: bool, can_identify: bool = True) -> Iterator[None]:
+    """Errors that leave the block name no file, folder or id. `can_identify` says that the command has the option."""
+    hint = " Add --identify to see the names." if can_identify else ""
     try:
         yield
     except IdentifyingError as error:
-        if withhold and error.anonymous != str(error):
-            raise UserError(f"{error.anonymous[0].upper()}{error.anonymous[1:]} {_HOW_TO_SEE_NAMES}") from None
+        if withhold:
+            raise UserError(error.anonymous + hint) from None
         raise
     except OSError as error:
         if withhold and error.filename:
             title = table_title(Path(str(error.filename)), "a file")
-            raise UserError(f"Cannot open {title}: {error.strerror}. {_HOW_TO_SEE_NAMES}") from None
+            raise UserError(f"Cannot open {title}: {error.strerror}.{hint}") from None
         raise
 
 
-def table_title(path: Path, otherwise: str = "a table") -> str:
+def table_title(path: Path, otherwise: str = "A table") -> str:
     """The file's name, if that is made of everyday words such as `train_labels.csv`."""
     return path.name if _HARMLESS_TABLE_NAME.fullmatch(path.name) else otherwise
 

@@ -12,8 +12,11 @@ def hashed_key(text: str) -> str:
 
 
 def salted_key(secret: bytes, hashed: str | None) -> str | None:
-    """A bare hash of a record number could be reversed by trying all numbers."""
-    return hashed and hmac.digest(secret, hashed.encode(), "sha256").hex()[:20]
+    """A bare hash of a record number could be reversed by trying all numbers.
+
+    Its first byte stays, so that every project holds out the same patients. One number in 256 shares that byte.
+    """
+    return hashed and hashed[:2] + hmac.digest(secret, hashed.encode(), "sha256").hex()[:18]
 
 
 def image_alias(secret: bytes, path: str, digest: str | None, attempt: int = 0) -> str:

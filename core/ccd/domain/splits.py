@@ -1,18 +1,11 @@
-"""Which images train, validate and test, and which must stay together."""
+"""The splits, and the names by which files and folders speak of them."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from enum import StrEnum
-
-import numpy as np
+from functools import lru_cache
 
 from ccd.base.errors import UserError
-
-VALIDATION_SHARE = 0.2
-MOST_HELD_OUT = 10_000
-# With fewer labelled images than this, all are needed to train.
-_FEWEST_TO_SPLIT = 10
 
 
 class Split(StrEnum):
@@ -44,6 +37,15 @@ def split_named(names: Sequence[str]) -> Split | None:
     return None
 
 
+def split_in_folders(path: str) -> Split | None:
+    return _split_of_folder(path.rpartition("/")[0])
+
+
+@lru_cache(4096)
+def _split_of_folder(folder: str) -> Split | None:
+    return split_named(folder.split("/"))
+
+
 def parse_split(name: str) -> Split:
     if name.lower() not in _SPLIT_WORDS:
         raise UserError(f'There is no split "{name}". Choose train, valid or test.')
@@ -54,41 +56,3 @@ def split_in_id(image_id: str) -> Split | None:
     """Only the form `…_valid_12`, so that `stress_test_view` is not taken for a test image."""
     match = _NUMBERED_IN_SPLIT.search(image_id)
     return _SPLIT_WORDS[match[1].lower()] if match else None
-
-
-def group_images(*keys: Sequence[str | None]) -> np.ndarray:
-    """A group number for each image. Images that share any key (patient, study, content) share a group."""
-    leader = list(range(len(keys[0])))
-
-    def find(image: int) -> int:
-        while leader[image] != image:
-            leader[image] = leader[leader[image]]
-            image = leader[image]
-        return image
-
-    for column in keys:
-        first: dict[str, int] = {}
-        for image, key in enumerate(column):
-            if key and (other := first.setdefault(key, image)) != image:
-                leader[find(image)] = find(other)
-    return np.array([find(image) for image in range(len(leader))], np.int64)
-
-
-def hold_out(splits: np.ndarray, labelled: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The training images to move to validation so that it has its share of the labelled ones. Groups move whole."""
-    training = splits == Split.TRAIN
-    held = int((labelled & (splits == Split.VALID)).sum())
-    total = held + int((labelled & training).sum())
-    target = min(round(total * VALIDATION_SHARE), MOST_HELD_OUT)
-    # Some slack keeps the validation set, and so the comparison of runs, steady while labels trickle in.
-    if total < _FEWEST_TO_SPLIT or held >= 0.75 * target:
-        return np.array([], np.int64)
-    candidates, sizes = np.unique(groups[labelled & training], return_counts=True)
-    # A hash, unlike a shuffle, gives the same order on every platform and NumPy version.
-    order = sorted(range(len(candidates)), key=lambda at: hashlib.sha256(b"%d" % candidates[at]).digest())
-    chosen = []
-    for at in order:
-        if held < target and held + sizes[at] <= total / 2:
-            chosen.append(candidates[at])
-            held += sizes[at]
-    return np.flatnonzero(training & np.isin(groups, chosen))

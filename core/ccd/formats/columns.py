@@ -31,8 +31,8 @@ _HEADINGS = {
     Role.NAME: "name conceptname canonicalname preferredname term",
     Role.SPLIT: "split splits set setid subset partition datasplit",
     Role.PATIENT: "patient patientid patientno patientnumber patientname subject subjectid participant participantid"
-    " mrn pid caseid lesionid",
-    Role.STUDY: "study studyid studyuid studyinstanceuid examid accession accessionnumber",
+    " mrn pid",
+    Role.STUDY: "study studyid studyuid studyinstanceuid examid caseid lesionid accession accessionnumber",
     Role.STATE: "state",
     Role.SCORE: "score probability prob confidence",
     Role.THRESHOLD: "threshold thresholds cutoff",

@@ -1,10 +1,9 @@
 """Tables with a row for each image: label files, id lists, and tables of patients or splits."""
 
-import re
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
-from ccd.domain.groups import is_placeholder
+from ccd.domain.groups import is_placeholder, plain_key
 from ccd.domain.splits import Split, split_named
 from ccd.formats.columns import Layout, Role, find_header, role_of
 from ccd.formats.concept_columns import UNKNOWN, RowLabels, concept_columns, read_concept_columns
@@ -12,8 +11,6 @@ from ccd.formats.concept_lists import AmbiguousCell, holds_cuis, split_concepts
 from ccd.formats.tables import Row, Table, parse_number, table_error
 
 _SAMPLE_ROWS = 2000
-_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
-_PART_OF_PATIENT = re.compile("case|lesion", re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -53,10 +50,8 @@ class Correction:
 AS_FOUND = Correction()
 
 
-def read_image_rows(
-    table: Table, is_image: Callable[[str], bool] = lambda cell: False, correction: Correction = AS_FOUND
-) -> list[ImageRow]:
-    return read_image_table(table, is_image, correction=correction).rows
+def read_image_rows(table: Table, is_image: Callable[[str], bool] = lambda cell: False) -> list[ImageRow]:
+    return read_image_table(table, is_image).rows
 
 
 def read_image_table(
@@ -83,7 +78,7 @@ def read_image_table(
     for row in layout.rows:
         if not row.cell(id_column):
             raise table.error(row, "the image id is missing. Fill it in or delete the row.")
-    split, patient, study = (_most_telling(layout, role) for role in (Role.SPLIT, Role.PATIENT, Role.STUDY))
+    split, patient, study = (layout.column(role) for role in (Role.SPLIT, Role.PATIENT, Role.STUDY))
     labels, label_columns = _labels(table, layout, id_column, known_keys, correction)
     rows = [
         ImageRow(
@@ -149,16 +144,8 @@ def _split_of(table: Table, row: Row, column: int) -> Split | None:
 
 
 def _key_of(row: Row, column: int | None) -> str | None:
-    """One spelling for a patient or study, although a spreadsheet may write 007 as 7 or 7.0."""
-    cell = "" if column is None else row.cell(column).casefold()
-    if number := _WHOLE_NUMBER.fullmatch(cell):
-        return number[1]
-    return None if is_placeholder(cell) or cell in UNKNOWN else cell
-
-
-def _most_telling(layout: Layout, role: Role) -> int | None:
-    """A patient's id goes before that of a case or a lesion, of which a patient may have several."""
-    return min(layout.columns(role), key=lambda at: bool(_PART_OF_PATIENT.match(layout.headings[at])), default=None)
+    key = "" if column is None else plain_key(row.cell(column))
+    return None if key != "0" and (is_placeholder(key) or key in UNKNOWN) else key
 
 
 def _labels(

@@ -27,10 +27,8 @@ class Matrix:
     values: np.ndarray
     concepts: list[str]
 
-    def rows_of(
-        self, names: Sequence[str], index: ImageIndex, progress: Progress, quote_ids: bool = True
-    ) -> np.ndarray:
-        """For each image its row, or −1. Notices call images by `names`, and quote the file only with `quote_ids`."""
+    def rows_of(self, names: Sequence[str], index: ImageIndex, progress: Progress) -> np.ndarray:
+        """For each image its row, or −1. Notices call images by `names`, and quote no id of an archive."""
         rows, unknown = np.full(len(names), -1), []
         for row, image_id in enumerate(self.ids):
             images = index.find(image_id)
@@ -41,11 +39,12 @@ class Matrix:
                 rest = " has two rows for {}. Keep one."
                 raise table_error(self.path, rest.format(f'"{image_id}"'), rest.format(names[images[0]]))
             rows[images] = row
-            unknown += [] if images else [image_id if quote_ids else f"row {row + 1}"]
+            unknown += [] if images else [f"row {row + 1}" if index.has_aliases else image_id]
         if len(unknown) == len(self.ids):
             cause = "No id in {} names an image of this project."
             raise IdentifyingError(
-                f"{cause.format(self.path)} It begins: {examples(self.ids)}.", cause.format(table_title(self.path))
+                f"{cause.format(self.path)} It begins: {examples(self.ids)}.",
+                cause.format(table_title(self.path, "the file")),
             )
         if unknown:
             progress.notice(f"Left out {counted(len(unknown), 'row')} with no image: {examples(unknown)}.")

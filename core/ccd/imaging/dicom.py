@@ -1,6 +1,5 @@
 """DICOM as scanners and archives write it."""
 
-import hashlib
 import logging
 import re
 import warnings
@@ -13,7 +12,8 @@ from pydicom import Dataset, dcmread, uid
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
 
-from ccd.domain.groups import is_placeholder
+from ccd.domain.groups import is_placeholder, plain_key
+from ccd.domain.pseudonyms import hashed_key
 from ccd.imaging import codecs
 from ccd.imaging.scan import EIGHT_BITS, Scan, UnreadableImage, Window, check_limits, natural_range
 
@@ -88,10 +88,12 @@ def _read(path: Path, frame: int | None) -> Scan:
         (str(n) for n in (header.get("PatientID"), header.get("PatientName")) if not is_placeholder(str(n or ""))),
         None,
     )
-    keys = {"patient": patient, "study": header.get("StudyInstanceUID"), "series": header.get("SeriesInstanceUID")}
-    about: dict[str, Any] = {
-        name: hashlib.sha256(str(key).encode()).hexdigest()[:20] if key else None for name, key in keys.items()
+    keys = {
+        "patient": patient and plain_key(patient),
+        "study": header.get("StudyInstanceUID"),
+        "series": header.get("SeriesInstanceUID"),
     }
+    about: dict[str, Any] = {name: hashed_key(str(key)) if key else None for name, key in keys.items()}
     about |= {"aspect": _aspect(tags), "frame": frame, "frames": frames, "is_dicom": True}
     about["has_burned_in_text"] = str(header.get("BurnedInAnnotation", "")).strip().upper() == "YES"
 

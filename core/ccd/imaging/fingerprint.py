@@ -6,18 +6,31 @@ import numpy as np
 from PIL import Image
 
 from ccd.base.blocks import in_blocks
+from ccd.imaging.scan import Scan
 
-FINGERPRINT_BYTES = 32
-_SIDE, _WAVES = 32, 16
+_SIDE, _WAVES = 64, 24
+FINGERPRINT_BYTES = _WAVES**2 // 8
+# A JPEG that is decoded smaller than this no longer matches its copy in another format.
+LEAST_DECODED_SIDE = 2 * _SIDE
 _COSINES = np.cos(np.pi * np.outer(np.arange(1, _WAVES + 1), np.arange(_SIDE) + 0.5) / _SIDE).astype(np.float32)
-# Of 256. Unrelated pictures differ in about half.
-_MOST_DIFFERING_BITS = 40
+# Of 576. Radiographs saved as JPEG of quality 40, or at half size, differed in up to 7%; unrelated ones in over 15%.
+_MOST_DIFFERING_BITS = 46
+# Neighbouring slices of a volume can come within 5%.
+MOST_DIFFERING_BITS_OF_SLICES = 12
+_NOISE = 0.02
 
 
-def fingerprint(picture: Image.Image) -> bytes:
-    """The signs of the picture's 256 coarsest cosine waves. The picture cannot be rebuilt from them."""
-    small = np.asarray(picture.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BOX), np.float32)
-    return np.packbits(_COSINES @ (small - small.mean()) @ _COSINES.T > 0).tobytes()
+def fingerprint(scan: Scan) -> bytes:
+    """The signs of the 576 coarsest cosine waves of the stored values, whatever window the header names.
+
+    The picture's shades cannot be rebuilt from them.
+    """
+    picture = Image.fromarray(scan.stored if scan.stored.dtype == np.uint8 else scan.stored.astype(np.float32))
+    small = np.asarray(picture.convert("F").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
+    waves = _COSINES @ (small - small.mean()) @ _COSINES.T
+    # A symmetric or flat picture has waves of nearly nothing, whose signs are chance.
+    least = _NOISE * np.abs(waves).mean()
+    return np.packbits((-waves if scan.is_negative else waves) > least).tobytes()
 
 
 def stack_fingerprints(fingerprints: Sequence[bytes | None]) -> np.ndarray:
@@ -26,8 +39,9 @@ def stack_fingerprints(fingerprints: Sequence[bytes | None]) -> np.ndarray:
     return np.frombuffer(data, np.uint8).reshape(-1, FINGERPRINT_BYTES)
 
 
-def are_alike(first: bytes, second: bytes) -> bool:
-    return (int.from_bytes(first) ^ int.from_bytes(second)).bit_count() <= _MOST_DIFFERING_BITS
+def are_alike(first: bytes, second: bytes, most_differing_bits: int = _MOST_DIFFERING_BITS) -> bool:
+    """A flat picture has no bit set, and is like no other."""
+    return any(first) and (int.from_bytes(first) ^ int.from_bytes(second)).bit_count() <= most_differing_bits
 
 
 def found_among(fingerprints: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -2,18 +2,19 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
 from ccd.domain.image_ids import DICOM_SUFFIXES, IMAGE_SUFFIXES
-from ccd.imaging.fingerprint import fingerprint
+from ccd.imaging.fingerprint import LEAST_DECODED_SIDE, MOST_DIFFERING_BITS_OF_SLICES, are_alike, fingerprint
 from ccd.imaging.pictures import read_picture
 from ccd.imaging.scan import Scan, UnreadableImage
 
-_FINGERPRINT_DETAIL = 64
+MISSING = "the file is missing"
+_DICOM_INDEX_CLASS = b"1.2.840.10008.1.3.10"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,16 @@ class FileState:
     def differs_from(self, earlier: "FileState") -> bool:
         return self.problem != earlier.problem or (not self.problem and self is not earlier)
 
+    def shows_same_as(self, earlier: "FileState") -> bool:
+        """True also after the header was edited, or the picture saved again. Format 1 stored no fingerprint."""
+        if self.digest and self.digest == earlier.digest:
+            return True
+        if not (self.fingerprint and earlier.fingerprint):
+            return False
+        if self.is_dicom and earlier.is_dicom:
+            return are_alike(self.fingerprint, earlier.fingerprint, MOST_DIFFERING_BITS_OF_SLICES)
+        return are_alike(self.fingerprint, earlier.fingerprint)
+
 
 def looks_like_dicom(path: Path) -> bool:
     """By content: archives give their files no suffix. With no preamble, a file starts in group 2 or 8."""
@@ -41,6 +52,12 @@ def looks_like_dicom(path: Path) -> bool:
     return start[128:] == b"DICM" or (
         start[:2] in (b"\2\0", b"\x08\0", b"\0\x08") and 0 in start[2:4] and len(start) > 99
     )
+
+
+def is_dicom_index(path: Path) -> bool:
+    """True of a DICOMDIR under any name, such as Philips's DIRFILE. Its class stands near the start."""
+    with path.open("rb") as file:
+        return _DICOM_INDEX_CLASS in file.read(256)
 
 
 def load_scan(path: Path, frame: int | None = None, at_least: int | None = None) -> Scan:
@@ -57,7 +74,7 @@ def load_scan(path: Path, frame: int | None = None, at_least: int | None = None)
     except UnidentifiedImageError:
         raise UnreadableImage("the file is empty" if path.stat().st_size == 0 else "not an image") from None
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, OverflowError) as error:  # Pillow's
-        raise UnreadableImage(getattr(error, "strerror", None) or str(error)) from error
+        raise UnreadableImage(getattr(error, "strerror", None) or str(error).replace(str(path), "it")) from error
 
 
 def load_image(path: Path, at_least: int | None = None) -> Image.Image:
@@ -80,18 +97,28 @@ def is_untouched(path: str, earlier: FileState) -> bool:
         stat = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
     except OSError:
         return False
-    is_known = not earlier.problem and earlier.fingerprint is not None
-    return is_known and (earlier.size, earlier.modified_ns) == (stat.st_size, stat.st_mtime_ns)
+    touched = _last_touched(stat) if earlier.fingerprint else stat.st_mtime_ns  # as format 1 stored it
+    return not earlier.problem and (earlier.size, earlier.modified_ns) == (stat.st_size, touched)
 
 
-def inspect_file(path: Path) -> FileState:
-    """Decodes and fingerprints a file."""
+def _last_touched(stat: os.stat_result) -> int:
+    """An archive's files often share their size and date, and keep both when one is renamed or copied over another."""
+    return max(stat.st_mtime_ns, stat.st_ctime_ns)
+
+
+def inspect_file(path: Path, earlier: FileState | None = None) -> FileState:
+    """Decodes and fingerprints a file, unless it has the bytes of its `earlier` state."""
     is_dicom = path.suffix.lower() not in IMAGE_SUFFIXES - DICOM_SUFFIXES
     try:
-        stat, scan = path.stat(), load_scan(path, at_least=_FINGERPRINT_DETAIL)
-        keys = scan.patient, scan.study, scan.series, fingerprint(scan.render())
-        return FileState(stat.st_size, stat.st_mtime_ns, file_digest(path), None, scan.is_dicom, *keys)
+        stat, digest = path.stat(), file_digest(path)
+        if earlier and earlier.fingerprint and earlier.digest == digest:
+            return replace(earlier, size=stat.st_size, modified_ns=_last_touched(stat), problem=None)
+        scan = load_scan(path, at_least=LEAST_DECODED_SIDE)
+        keys = scan.patient, scan.study, scan.series, fingerprint(scan)
+        return FileState(stat.st_size, _last_touched(stat), digest, None, scan.is_dicom, *keys)
     except UnreadableImage as error:
         return FileState(problem=str(error), is_dicom=is_dicom)
+    except FileNotFoundError:
+        return FileState(problem=MISSING, is_dicom=is_dicom)
     except OSError as error:
         return FileState(problem=error.strerror or str(error), is_dicom=is_dicom)

@@ -1,9 +1,8 @@
 """An open project."""
 
 import copy
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
@@ -17,7 +16,9 @@ from ccd.domain.image_ids import ImageIndex
 from ccd.domain.labels import ImportedLabels, State, Truth, cell_matrix
 from ccd.domain.opinions import WHOLE_IMAGE, merged
 from ccd.domain.review import Status
-from ccd.domain.splits import Split, group_images, hold_out
+from ccd.domain.groups import GroupKeys, group_images
+from ccd.domain.hold_out import SplitInputs, SplitSource, assign_splits
+from ccd.domain.splits import Split
 from ccd.imaging.fingerprint import stack_fingerprints
 from ccd.imaging.loading import FileState
 from ccd.storage.database import open_database
@@ -26,19 +27,12 @@ from ccd.storage.images import ImageStore
 from ccd.storage.labels import LabelStore
 from ccd.storage.runs import RunStore
 from ccd.storage.settings import Settings
+from ccd.storage.source import find_source
 from ccd.storage.transactions import transaction
 from ccd.storage.vocabulary import Vocabulary
 
 # With so many imported validation labels, no image need be read without suggestions.
 _ENOUGH_TO_VALIDATE = 30
-
-
-def source_settings(folder: Path, source: Path) -> dict[str, str]:
-    """Both ways to the images are kept, so that a project opens after moving alone or along with them."""
-    settings = {"source": str(source)}
-    with suppress(ValueError):  # on Windows, no relative path leads to another drive
-        settings["source_from_project"] = Path(os.path.relpath(source, folder)).as_posix()
-    return settings
 
 
 class Project:
@@ -107,10 +101,7 @@ class Project:
 
     @cached_property
     def source(self) -> Path:
-        absolute = Path(self.settings.get("source"))
-        nearby = (self.folder / self.settings.get("source_from_project", absolute)).resolve()
-        sample = self.images.paths[:: max(1, len(self.images) // 8)]
-        return nearby if any((nearby / path).exists() for path in sample) else absolute
+        return find_source(self.folder, self.settings, self.image_store)
 
     def image_path(self, image: int) -> Path:
         return self.source / self.images.paths[image]
@@ -197,8 +188,11 @@ class Project:
 
     def groups(self, by_content: bool = True) -> np.ndarray:
         """A number for each image, shared by one patient's or study's images and by identical files."""
-        count = len(self.images)
-        return group_images(*self.image_store.keys(count).values(), *[self.digests()] * by_content)
+        digests = [self.image_store.last_digests(len(self.images))] if by_content else []
+        return group_images(*self.group_keys().linking(), *digests)
+
+    def group_keys(self) -> GroupKeys:
+        return GroupKeys(**self.image_store.keys(len(self.images)))
 
     def digests(self) -> list[str | None]:
         """Of each image's content. None for an unreadable one."""
@@ -212,13 +206,11 @@ class Project:
         return stack_fingerprints(self.image_store.fingerprints(len(self.images)))
 
     def exported_ids(self, identify: bool) -> list[str]:
-        """The names of DICOM files and their folders often hold a patient's, so they leave only on request."""
-        if identify or not self.images.is_dicom.any():
-            return self.images.ids
-        return np.where(self.images.is_dicom, self.aliases(), self.images.ids).tolist()
+        """What messages and exports call each image. Paths in an archive often name patients: see `identify`."""
+        return self.image_store.names(self.images, identify)
 
     def image_index(self) -> ImageIndex:
-        return ImageIndex(self.images.paths, self.aliases() if self.images.is_dicom.any() else ())
+        return ImageIndex(self.images.paths, self.aliases() if self.images.has_dicom else ())
 
     def unmatched_rows(self) -> list[tuple[str, int, str]]:
         return self.labels.unmatched_rows()
@@ -235,27 +227,35 @@ class Project:
     def file_states(self) -> list[FileState]:
         return self.image_store.file_states(len(self.images))
 
-    def update_file_states(self, states: Mapping[int, FileState]) -> None:
-        if states:
-            with transaction(self.database):
-                self.image_store.update_states(states)
-            self.reload()
+    def given_splits(self) -> np.ndarray:
+        """The split that a table, a folder or format 1 gave each image. Empty where none did."""
+        sources = self.image_store.split_sources(len(self.images))
+        given = np.where(sources == SplitSource.HELD, Split.TRAIN.value, self.images.splits)
+        return np.where(sources == SplitSource.CHOSEN, "", given)
 
     def top_up_validation(self) -> int:
-        """Where the data came without a validation split, keeps one in step with the labels. Returns how many moved."""
-        if not self.settings.get("holds_out_validation"):
-            return 0
-        moving = hold_out(self.images.splits, self.independent_truth().complete & self.images.readable, self.groups())
-        self._move_to_validation(moving)
-        return len(moving)
+        """Brings the splits into step with the groups and labels. Returns how many images moved to validation."""
+        count, store, old = len(self.images), self.image_store, self.images.splits
+        sources, given, digests = store.split_sources(count), self.given_splits(), store.last_digests(count)
+        # A missing image counts, so that a drive that is away for a day moves nobody.
+        is_image, is_kept = np.array(digests, bool), sources == SplitSource.KEPT
+        labelled, can_judge = (truth.complete & is_image for truth in (self.truth(), self.independent_truth()))
+        held_out = self.settings.get("holds_out_validation", True)
+        came_with_validation = (labelled & self.images.has_label_row & (given == Split.VALID) & ~is_kept).any()
+        holds_out = bool(not came_with_validation and (held_out or not is_kept.any()))
+        contents = np.array([digest or "~" for digest in digests], "S16")
+        inputs = SplitInputs(given, is_kept, self.groups(), store.draws(count), contents, labelled, can_judge)
+        splits = assign_splits(inputs, holds_out)
 
-    def follow_validation_groups(self, images: Sequence[int]) -> None:
-        """Those of these training images whose patient, study or content is in the validation split join it."""
-        groups, chosen = self.groups(), np.array(images, np.int64)
-        self._move_to_validation(chosen[np.isin(groups[chosen], groups[self.images.in_split(Split.VALID)])])
+        def source_of(image: int) -> SplitSource:
+            if not given[image]:
+                return SplitSource.CHOSEN
+            return SplitSource.GIVEN if splits[image] == given[image] else SplitSource.HELD
 
-    def _move_to_validation(self, images: np.ndarray) -> None:
-        if len(images):
+        moved = np.flatnonzero(splits != old).tolist()
+        if moved or holds_out != held_out:
             with transaction(self.database):
-                self.image_store.set_split(images, Split.VALID)
+                self.settings.update(holds_out_validation=holds_out)
+                store.set_splits({image: (str(splits[image]), source_of(image)) for image in moved})
             self.reload()
+        return int((splits[moved] == Split.VALID).sum())

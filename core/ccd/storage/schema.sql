@@ -25,7 +25,7 @@ CREATE TABLE images (
     table_study TEXT,
     path_patient TEXT,  -- from its folders or its name
     path_study TEXT,
-    split_source TEXT NOT NULL DEFAULT 'kept',  -- given by the data, chosen by CCD, or kept from format 1
+    split_source TEXT NOT NULL DEFAULT 'kept',  -- see SplitSource in domain/hold_out.py
     fingerprint BLOB,  -- of its picture; see imaging/fingerprint.py
     label_scope INTEGER REFERENCES label_scopes  -- NULL if its row speaks of every concept
 );

@@ -15,7 +15,7 @@ from ccd.imaging.loading import file_digest
 from ccd.services.exporting import choices
 from ccd.services.exporting.exports import checked_format, write_run
 from ccd.services.importing.create import create_project
-from ccd.services.importing.survey import LabelChoice
+from ccd.services.importing.label_choice import LabelChoice
 from ccd.services.requests.exporting import Predict, Predicted, Unreadable
 from ccd.services.training.sharing import apply_run
 from ccd.storage.project import Project
@@ -50,7 +50,7 @@ def with_predictions(
 
     quiet = Progress(without_notices)
     with TemporaryDirectory(prefix="ccd-") as scratch:
-        create_project(Path(scratch) / "project", source, LabelChoice([]), quiet)
+        create_project(Path(scratch) / "project", source, LabelChoice(reads_tables=False), quiet)
         with Project(Path(scratch) / "project") as project:
             record = apply_run(project, run_file, quiet)
             return use(project, _without_switched_off(project.runs.load(record.run)), _ids(project, identify))

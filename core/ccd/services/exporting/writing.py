@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, TextIO
 
 from ccd.base.files import staged_file
+from ccd.storage.export_log import remember_export, table_digest
 
 
 @contextmanager
@@ -26,3 +27,11 @@ def export_file(target: Path, name_in_zip: str, is_large: bool = False) -> Itera
             file = staging.open("wb")
         with io.TextIOWrapper(file, "utf-8", newline="") as text:
             yield text
+    _remember(target, name_in_zip)
+
+
+def _remember(target: Path, name_in_zip: str) -> None:
+    with ExitStack() as stack:
+        is_zip = target.suffix.lower() == ".zip"
+        file = stack.enter_context(zipfile.ZipFile(target)).open(name_in_zip) if is_zip else target.open("rb")
+        remember_export(table_digest(stack.enter_context(file)))

@@ -2,13 +2,15 @@
 
 from ccd.base.errors import UserError
 from ccd.base.progress import Progress
+from ccd.domain.path_groups import check_pattern
 from ccd.domain.splits import Split
 from ccd.services.handlers.dispatch import handler
 from ccd.services.importing import updating
 from ccd.services.importing.create import create_project
-from ccd.services.importing.summary import SurveySummary, summarise_survey
+from ccd.services.importing.summary import SurveySummary, summarise_survey, summarise_tables
 from ccd.services.importing.survey import list_folder, survey_folder
 from ccd.services.requests.importing import (
+    Created,
     CreateDemo,
     CreateProject,
     ImportLabels,
@@ -26,15 +28,20 @@ _DEMO_NOTE = "Every image here is synthetic, and the concept codes are not UMLS 
 @handler
 def survey(request: SurveyFolder, progress: Progress) -> SurveySummary | SurveyProblem:
     contents = list_folder(request.source, progress)
+    check_pattern(contents.images, request.group_by)
     try:
-        return summarise_survey(survey_folder(request.source, contents, request.choice, progress))
+        found = survey_folder(request.source, contents, request.choice, progress)
+        return summarise_survey(found, request.group_by, contents.has_dicom)
     except UserError as error:
         return SurveyProblem(str(error), [str(request.source / name) for name in contents.tables])
 
 
 @handler
-def create(request: CreateProject, progress: Progress) -> SurveySummary:
-    return summarise_survey(create_project(request.project, request.source, request.choice, progress))
+def create(request: CreateProject, progress: Progress) -> Created:
+    options = (), request.group_by, request.aim, request.identify
+    found = create_project(request.project, request.source, request.choice, progress, *options)
+    with Project(request.project) as project:
+        return Created(summarise_tables(found, request.identify or not project.images.has_dicom))
 
 
 @handler
@@ -51,7 +58,7 @@ def create_demo(request: CreateDemo, progress: Progress) -> None:
 def rescan(request: Rescan, project: Project, progress: Progress) -> Rescanned:
     from ccd.services.training.rescoring import score_new_images  # the models are slow to import
 
-    update, record = updating.rescan(project, progress, request.new_source), None
+    update, record = updating.rescan(project, progress, request.new_source, request.group_by, request.identify), None
     try:
         record = score_new_images(project, progress) if request.score_new_images else None
     except UserError as error:
@@ -61,4 +68,4 @@ def rescan(request: Rescan, project: Project, progress: Progress) -> Rescanned:
 
 @handler
 def import_labels(request: ImportLabels, project: Project, progress: Progress) -> updating.Imported:
-    return updating.import_labels(project, request.choice, progress)
+    return updating.import_labels(project, request.choice, progress, request.identify)

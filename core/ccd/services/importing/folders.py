@@ -1,7 +1,7 @@
-"""Finding the images and tables under a folder, and what the folders' names say of them."""
+"""Finding the images and tables under a folder, and the files that CCD does not read."""
 
 import os
-import re
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,22 +9,52 @@ from pathlib import Path
 from natsort import natsorted
 
 from ccd.base.progress import Progress
-from ccd.domain.image_ids import IMAGE_SUFFIXES
+from ccd.base.text import counted, examples
+from ccd.domain.image_ids import DICOM_SUFFIXES, IMAGE_SUFFIXES
+from ccd.domain.privacy import Note
 from ccd.formats.tables import TABLE_SUFFIXES
-from ccd.imaging.loading import looks_like_dicom
+from ccd.imaging.loading import is_dicom_index, looks_like_dicom
 from ccd.storage.database import DATABASE_NAME
 
-_PATIENT_FOLDER = re.compile(r"(?:patient|subject|case|sub|pat|p)[ _-]?[0-9]+", re.IGNORECASE)
-_STUDY_FOLDER = re.compile(r"(?:study|exam)[ _-]?[0-9]+", re.IGNORECASE)
+_SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "dicomdir"}
+_UNREAD_KINDS = {
+    "NIfTI": (".nii", ".nii.gz"),
+    "other volume": (".nrrd", ".nhdr", ".mha", ".mhd", ".hdr", ".img", ".mgz", ".mnc"),
+    "array": (".npy", ".npz", ".h5", ".hdf5", ".mat"),
+    "other picture": (".heic", ".avif", ".jp2", ".jxl", ".pgm", ".ppm", ".svg", ".svs", ".ndpi"),
+    "video": (".mp4", ".avi", ".mov", ".mpg", ".mkv"),
+    "JSON or XML": (".json", ".jsonl", ".xml"),
+    "other table": (".xls", ".ods", ".parquet", ".csv.gz", ".tsv.gz"),
+    "packed": (".zip", ".gz", ".tgz", ".tar", ".7z", ".rar"),
+    "PDF": (".pdf",),
+}
 
 
 @dataclass
 class Contents:
-    """Paths are relative to the folder, with forward slashes, in natural order."""
+    """Paths are relative to the folder, with forward slashes, in natural order. `passed_over` adds the reason."""
 
     images: list[str] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
-    passed_over: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+    passed_over: list[tuple[str, str]] = field(default_factory=list)
+    has_dicom: bool = False
+
+    def notes(self) -> list[Note]:
+        notes = []
+        if self.unread:
+            kinds = Counter(map(_kind_of, self.unread)).most_common()
+            counts = ", ".join(counted(count, f"{kind} file") for kind, count in kinds)
+            notes.append(Note(f"Not read: {counts} ({examples(self.unread)}).", f"Not read: {counts}."))
+        if self.passed_over:
+            named = [f"{path} ({reason})" for path, reason in self.passed_over]
+            anonymous = [f"a file or folder ({reason})" for _, reason in self.passed_over]
+            notes.append(Note(f"Passed over: {examples(named)}.", f"Passed over: {examples(anonymous)}."))
+        return notes
+
+
+def _kind_of(path: str) -> str:
+    return next((kind for kind, suffixes in _UNREAD_KINDS.items() if path.lower().endswith(suffixes)), "other")
 
 
 def walk(source: Path, progress: Progress) -> Contents:
@@ -41,38 +71,39 @@ def walk(source: Path, progress: Progress) -> Contents:
         try:
             entries = sorted(os.scandir(real), key=lambda entry: entry.name)
         except OSError as error:
-            contents.passed_over.append(f"{folder or source} ({error.strerror})")
+            contents.passed_over.append((folder or str(source), str(error.strerror)))
             continue
         for entry in entries:
-            if entry.name.startswith((".", "~$")) or entry.name == "__MACOSX":
+            if entry.name.startswith((".", "~$")) or entry.name.lower() in _SYSTEM_FILES:
                 continue
             path = folder + entry.name
-            suffix = "." + entry.name.rpartition(".")[2].lower()
             if (printable := path.encode(errors="replace").decode()) != path:
-                contents.passed_over.append(f"{printable} (its name is not valid Unicode)")
+                contents.passed_over.append((printable, "its name is not valid Unicode"))
             elif entry.is_symlink() and Path(entry).is_dir():
                 linked.append(f"{path}/")
             elif entry.is_dir(follow_symlinks=False):
                 folders.append(f"{path}/")
-            elif not (entry.is_symlink() or entry.is_file()):  # reading a pipe would never end
-                continue
-            elif suffix in IMAGE_SUFFIXES:
-                contents.images.append(path)
-            elif suffix in TABLE_SUFFIXES:
-                contents.tables.append(path)
-            elif entry.name.upper() != "DICOMDIR" and os.path.isfile(entry):  # noqa: PTH113
-                with suppress(OSError):
-                    contents.images += [path] * looks_like_dicom(Path(entry))
+            elif entry.is_symlink() or entry.is_file():
+                _add_file(contents, path, entry)
         progress.advance(len(entries))
-    return Contents(natsorted(contents.images), natsorted(contents.tables), contents.passed_over)
-
-
-def patient_and_study(path: str) -> tuple[str | None, str | None]:
-    """From folders such as `patient0012/study2/`."""
-    folders = path.split("/")[:-1]
-    # The deepest wins: archives shard `p10/p10000032/`.
-    patient = next((name.lower() for name in reversed(folders) if _PATIENT_FOLDER.fullmatch(name)), None)
-    study = next(
-        ("/".join(folders[: at + 1]) for at, name in enumerate(folders) if _STUDY_FOLDER.fullmatch(name)), None
+    contents.images, contents.tables, contents.unread = map(
+        natsorted, (contents.images, contents.tables, contents.unread)
     )
-    return patient, study
+    return contents
+
+
+def _add_file(contents: Contents, path: str, entry: os.DirEntry[str]) -> None:
+    suffix = "." + entry.name.rpartition(".")[2].lower()
+    if suffix in TABLE_SUFFIXES:
+        contents.tables.append(path)
+    elif suffix in IMAGE_SUFFIXES and suffix not in DICOM_SUFFIXES:
+        contents.images.append(path)
+    else:
+        is_dicom = suffix in DICOM_SUFFIXES
+        with suppress(OSError):
+            if entry.is_file() and looks_like_dicom(Path(entry)):  # reading a pipe would never end
+                if is_dicom_index(Path(entry)):
+                    return
+                is_dicom = True
+        (contents.images if is_dicom else contents.unread).append(path)
+        contents.has_dicom |= is_dicom

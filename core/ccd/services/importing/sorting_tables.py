@@ -1,6 +1,6 @@
 """Telling which of a folder's tables hold labels, concept names or lists of images."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -12,12 +12,14 @@ from ccd.domain.image_ids import ImageIndex
 from ccd.domain.splits import words_of
 from ccd.formats.columns import Role, find_header
 from ccd.formats.concept_lists import holds_cuis
-from ccd.formats.image_tables import AS_FOUND, Correction, ImageRow, read_image_table
+from ccd.formats.image_tables import AS_FOUND, ImageRow, read_image_table
 from ccd.formats.names import read_names
-from ccd.formats.tables import Table, read_table
+from ccd.formats.tables import Table, read_table, table_error
+from ccd.services.importing.label_choice import LabelChoice
+from ccd.services.importing.outputs import is_named_as_labels, is_named_as_output, looks_like_export
+from ccd.storage.export_log import is_export, table_digest
 
 _SAMPLE = 2000
-_OUTPUT_WORDS = {"submission", "submissions", "prediction", "predictions", "suggestions", "reviewed", "scores"}
 _PROSE_WORDS = {"caption", "captions", "keywords", "licence", "licences", "license", "licenses", "attribution"}
 _PROSE_WORDS |= {"attributions", "dlinks", "links", "readme", "semtypes"}
 
@@ -31,71 +33,99 @@ class Kind(StrEnum):
 
 @dataclass
 class FoundTable:
-    """`remark` says why a table is not `used`."""
+    """`remark` says why a table is not `used`. `import_order` counts from 1 for files that were imported later."""
 
     path: Path
+    is_chosen: bool = False
+    import_order: int = 0
+    digest: str = ""
     kind: Kind = Kind.OTHER
     used: bool = False
+    is_export: bool = False
     remark: str = ""
     rows: list[ImageRow] = field(default_factory=list)
+    unread_columns: list[str] = field(default_factory=list)
     names: list[Concept] = field(default_factory=list)
+
+    @property
+    def has_concept_columns(self) -> bool:
+        return bool(self.rows) and self.rows[0].scope is not None
 
 
 def sort_tables(
-    paths: Sequence[Path],
-    chosen: Sequence[Path] | None,
-    index: ImageIndex,
-    progress: Progress,
-    corrections: Mapping[str, Correction],
+    paths: Sequence[Path], choice: LabelChoice, index: ImageIndex, progress: Progress, trusted: Collection[str] = ()
 ) -> list[FoundTable]:
-    """With `chosen`, those are the label files. Without, a file that holds labels but cannot be read is an error."""
-    wanted = {path.resolve(): path for path in chosen or ()}
-    found = [FoundTable(path) for path in [*wanted.values(), *(path for path in paths if path.resolve() not in wanted)]]
+    """Unless the files were chosen, one that holds labels but cannot be read is an error.
+
+    `trusted` are the digests of tables that the project has used before.
+    """
+    found = _candidates(paths, choice)
     progress.begin("Reading tables", len(found))
-    about_images: list[tuple[FoundTable, Table, bool]] = []
-    others: list[tuple[FoundTable, Table, bool]] = []
+    about_images: list[tuple[FoundTable, Table]] = []
+    others: list[tuple[FoundTable, Table]] = []
     for entry in found:
-        is_wanted = entry.path.resolve() in wanted or (chosen is None and str(entry.path) in corrections)
         try:
             table = read_table(entry.path)
+            with entry.path.open("rb") as file:
+                entry.digest = table_digest(file)
         except (UserError, OSError) as error:
-            if is_wanted or (chosen is None and _is_named_as_labels(entry.path)):
+            if entry.is_chosen or (choice.files is None and is_named_as_labels(entry.path)):
                 raise
-            entry.remark = str(error).replace(str(entry.path), "it")
+            entry.remark = str(getattr(error, "strerror", error)).replace(str(entry.path), "it")
         else:
-            (about_images if is_wanted or _is_about_images(table, index) else others).append((entry, table, is_wanted))
+            (about_images if entry.is_chosen or _is_about_images(table, index) else others).append((entry, table))
         progress.advance()
 
+    for entry, table in about_images:
+        if not (entry.is_chosen or entry.digest in trusted):
+            entry.is_export = is_export(entry.digest) or looks_like_export(table, index, paths)
     # Names help to read labels ("Foramen Ovale, Patent" is one concept), and labels to recognise names.
-    known_keys = {concept_key(concept.code) for _, table, _ in others for concept in read_names(table) or ()}
-    any_cuis = any(_lists_cuis(table) and not _is_output(entry.path) for entry, table, _ in about_images)
-    for entry, table, is_wanted in about_images:
-        doubt = "" if is_wanted else _doubt(table, any_cuis) or ("not chosen" if chosen is not None else "")
+    known_keys = {concept_key(concept.code) for _, table in others for concept in read_names(table) or ()}
+    any_cuis = any(_lists_cuis(table) and not (entry.is_export or entry.import_order) for entry, table in about_images)
+    for entry, table in about_images:
+        doubt = "" if entry.is_chosen else _doubt(entry, table, any_cuis) or "not chosen" * (choice.files is not None)
         try:
-            entry.rows = read_image_table(table, index.has, known_keys, corrections.get(str(entry.path), AS_FOUND)).rows
+            read = read_image_table(table, index.has, known_keys, choice.corrections.get(str(entry.path), AS_FOUND))
         except UserError:
             if not doubt:
                 raise
             entry.remark = doubt
-            continue
-        if any(row.concepts is not None for row in entry.rows):
-            entry.kind, entry.used, entry.remark = Kind.LABELS, not doubt, doubt
-        elif is_wanted:
-            raise UserError(f"{entry.path} has no concepts. It needs a column of ids and one headed Concepts or CUIs.")
-        elif _is_output(entry.path) or find_header(table, Role.IMAGE).column(Role.PROSE) is not None:
-            entry.used = any(row.patient or row.study or row.split for row in entry.rows)
-            entry.kind, entry.remark = (Kind.IMAGE_LIST, "") if entry.used else (Kind.OTHER, "no concepts in it")
         else:
-            entry.kind, entry.used = Kind.IMAGE_LIST, True
+            entry.rows, entry.unread_columns = read.rows, read.unread_columns
+            _set_kind(entry, table, doubt)
 
     codes = {code for entry in found if entry.used for row in entry.rows for code in row.concepts or ()}
     used_keys = set(map(concept_key, codes))
-    for entry, table, _ in others:
+    for entry, table in others:
         if names := read_names(table, used_keys):
             entry.kind, entry.used, entry.names = Kind.NAMES, True, names
         else:
             entry.remark = "none of its rows names an image of this folder"
     return found
+
+
+def _candidates(paths: Sequence[Path], choice: LabelChoice) -> list[FoundTable]:
+    chosen = {path.resolve(): FoundTable(path, is_chosen=True) for path in choice.files or ()}
+    for order, path in enumerate(choice.imported, 1):
+        if path.is_file():
+            chosen[path] = FoundTable(path, is_chosen=True, import_order=order)
+    corrected = choice.corrections if choice.files is None else ()
+    return [*chosen.values(), *(FoundTable(p, str(p) in corrected) for p in paths if p.resolve() not in chosen)]
+
+
+def _set_kind(entry: FoundTable, table: Table, doubt: str) -> None:
+    has_keys = any(row.patient or row.study or row.split for row in entry.rows)
+    is_prose = is_named_as_output(entry.path) or find_header(table, Role.IMAGE).column(Role.PROSE) is not None
+    if any(row.concepts is not None for row in entry.rows):
+        entry.kind, entry.used, entry.remark = Kind.LABELS, not doubt, doubt
+    elif entry.is_chosen and not has_keys:
+        unread = f" Not read: {', '.join(entry.unread_columns)}." if entry.unread_columns else ""
+        needs = "It needs a column of ids and one headed Concepts, CUIs, patient or split."
+        raise table_error(entry.path, f" has no concepts.{unread} {needs}")
+    elif entry.is_export or (is_prose and not has_keys):
+        entry.remark = doubt if entry.is_export else "no concepts in it"
+    else:
+        entry.kind, entry.used = Kind.IMAGE_LIST, True
 
 
 def _is_about_images(table: Table, index: ImageIndex) -> bool:
@@ -111,19 +141,11 @@ def _lists_cuis(table: Table) -> bool:
     return listing * 4 > len(sample)
 
 
-def _is_output(path: Path) -> bool:
-    return not _OUTPUT_WORDS.isdisjoint(words_of(path.stem))
-
-
-def _is_named_as_labels(path: Path) -> bool:
-    return not _is_output(path) and not {"labels", "concepts", "cuis"}.isdisjoint(words_of(path.stem))
-
-
-def _doubt(table: Table, any_cuis: bool) -> str:
+def _doubt(entry: FoundTable, table: Table, any_cuis: bool) -> str:
     """Why a table with something beside each image should not be taken for labels unasked."""
     words = set(words_of(table.path.stem))
     layout = find_header(table, Role.IMAGE)
-    if _is_output(table.path) or layout.columns(Role.STATE) or layout.columns(Role.SCORE):
+    if entry.is_export:
         return "it looks like an export, not like labels"
     if "manual" in words and any_cuis and _has_sibling_without_manual(table.path):
         return "manual labels are for the secondary score"

@@ -1,97 +1,113 @@
 """What a folder holds: its images with their labels, splits and patients. Nothing is written here."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any, Self
 
-from ccd.base.errors import UserError
 from ccd.base.progress import Progress
 from ccd.base.text import counted, examples
 from ccd.domain.concepts import Concept, concept_key
 from ccd.domain.image_ids import DICOM_SUFFIXES, IMAGE_SUFFIXES, ImageIndex, stem
-from ccd.domain.splits import Split, split_in_id, split_named
-from ccd.formats.image_tables import Correction, ImageRow
-from ccd.services.importing.folders import Contents, patient_and_study, walk
+from ccd.domain.privacy import IdentifyingError, Note, table_title
+from ccd.domain.splits import Split, split_in_folders, split_in_id, split_named
+from ccd.formats.image_tables import ImageRow
+from ccd.formats.tables import table_error
+from ccd.services.importing.folders import Contents, walk
+from ccd.services.importing.found_labels import FoundLabels
+from ccd.services.importing.label_choice import LabelChoice
 from ccd.services.importing.sorting_tables import FoundTable, Kind, sort_tables
 
 MOST_IMAGES = 5_000_000
+_NO_LABELS = "No labels were found. Confirm some images in Review, and then train on those."
 
 
 @dataclass(slots=True)
 class FoundImage:
-    """`labels` holds concept keys, and is None without a row. `listed_at` is its place in a list of ids."""
+    """What the tables say of one image. `listed_at` is its place in a list of ids."""
 
     path: str
-    split: Split | None
-    patient: str | None
-    study: str | None
-    labels: set[str] | None = None
+    folder_split: Split | None
+    column_split: Split | None = None
+    table_name_split: Split | None = None
+    patient: str | None = None
+    study: str | None = None
+    labels: FoundLabels | None = None
     listed_at: int | None = None
-    is_split_given: bool = False
+
+    @property
+    def known_split(self) -> Split | None:
+        return self.column_split or self.folder_split or self.table_name_split
+
+    @property
+    def has_table_split(self) -> bool:
+        return bool(self.column_split or self.table_name_split)
+
+    @property
+    def given_split(self) -> Split | None:
+        return self.known_split or split_in_id(stem(self.path))
 
 
 @dataclass
 class Survey:
+    """`concepts` are by key. `unmatched` holds the file, line and id of each row that names no image."""
+
     source: Path
     images: list[FoundImage]
     tables: list[FoundTable]
     concepts: dict[str, Concept] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     unmatched: list[tuple[str, int, str]] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class LabelChoice:
-    """`files` replace the label files found; names and lists of images are found either way."""
-
-    files: Sequence[Path] | None = None
-    corrections: Mapping[str, Correction] = field(default_factory=dict)
-
-    def to_stored(self) -> dict[str, Any]:
-        corrections = {path: asdict(correction) for path, correction in self.corrections.items()}
-        return {"files": self.files and [str(path.resolve()) for path in self.files], "corrections": corrections}
-
-    @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> Self:
-        corrections = {path: Correction(**values) for path, values in stored["corrections"].items()}
-        return cls(stored["files"] and [Path(name) for name in stored["files"]], corrections)
 
 
 def list_folder(source: Path, progress: Progress) -> Contents:
     if not source.is_dir():
-        raise UserError(f"{source} is not a folder. Give the folder that holds the images.")
+        remedy = "is not a folder. Give the folder that holds the images."
+        raise IdentifyingError(f"{source} {remedy}", f"The source {remedy}")
     contents = walk(source, progress)
     if not contents.images:
         kinds = ", ".join(sorted(suffix[1:] for suffix in IMAGE_SUFFIXES - DICOM_SUFFIXES)) + ", DICOM"
-        raise UserError(f"There are no images in {source} or its subfolders. Choose a folder with some ({kinds}).")
+        unread = [note.anonymous for note in contents.notes()]
+        rest = " ".join(["or its subfolders.", *unread, f"Choose a folder with some ({kinds})."])
+        raise IdentifyingError(f"There are no images in {source} {rest}", f"There are no images in the folder {rest}")
     if len(contents.images) > MOST_IMAGES:
-        raise UserError(f"{source} holds more than the limit of {MOST_IMAGES:,} images. Choose a part of it.")
+        rest = f"holds more than the limit of {MOST_IMAGES:,} images. Choose a part of it."
+        raise IdentifyingError(f"{source} {rest}", f"The folder {rest}")
     return contents
 
 
-def survey_folder(
-    source: Path, contents: Contents, choice: LabelChoice, progress: Progress, aliases: Sequence[str] = ()
-) -> Survey:
-    images = [FoundImage(path, split_named(path.split("/")[:-1]), *patient_and_study(path)) for path in contents.images]
-    index = ImageIndex(contents.images, aliases)
-    tables = sort_tables([source / path for path in contents.tables], choice.files, index, progress, choice.corrections)
-    survey = Survey(source, images, tables)
-    if contents.passed_over:
-        survey.notes.append(f"Passed over: {examples(contents.passed_over)}.")
+def survey_folder(source: Path, contents: Contents, choice: LabelChoice, progress: Progress) -> Survey:
+    index = ImageIndex(contents.images)
+    tables = sort_tables([source / path for path in contents.tables if choice.reads_tables], choice, index, progress)
+    survey = apply_tables(source, contents.images, index, tables)
+    if all(image.labels is None for image in survey.images):
+        survey.notes.append(Note(_NO_LABELS, _NO_LABELS))
+    survey.notes += contents.notes()
+    return survey
 
-    labelled_by: dict[int, Path] = {}
-    for table in tables:
+
+def apply_tables(source: Path, paths: Sequence[str], index: ImageIndex, tables: list[FoundTable]) -> Survey:
+    """Gives each image what the tables say of it. `index` is of these `paths`."""
+    survey = Survey(source, [FoundImage(path, split_in_folders(path)) for path in paths], tables)
+    # Lists go first, so that a table of columns is laid over them whatever the files are called.
+    for table in sorted(tables, key=lambda table: (table.import_order, table.has_concept_columns)):
         if table.used and table.rows:
-            _apply(survey, table, _match_rows(survey, table, index), labelled_by)
+            rows = _match_rows(survey, table, index)
+            _apply_places(survey, table, rows)
+            _apply_labels(survey, table, rows)
+            if table.unread_columns:
+                text = (
+                    f": did not read {counted(len(table.unread_columns), 'column')}: {', '.join(table.unread_columns)}."
+                )
+                survey.notes.append(Note(table.path.name + text, table_title(table.path) + text))
+        elif table.kind is Kind.LABELS and not table.is_export:
+            # Labels that are not wanted still tell who the patients are.
+            found = ((index.find(row.image), row) for row in table.rows if row.patient or row.study)
+            for image, row in ((survey.images[images[0]], row) for images, row in found if len(images) == 1):
+                image.patient, image.study = image.patient or row.patient, image.study or row.study
     for table in tables:
         for concept in table.names:
             survey.concepts[concept_key(concept.code)] = concept
-    for image in images:
-        given = image.split or split_in_id(stem(image.path))
-        image.split, image.is_split_given = given or Split.TRAIN, given is not None
-    if not labelled_by:
-        survey.notes.append("No labels were found. Confirm some images in Review, and then train on those.")
     return survey
 
 
@@ -111,10 +127,14 @@ def _match_rows(survey: Survey, table: FoundTable, index: ImageIndex) -> list[tu
         if len(images) > 1:
             images = [image for image in images if survey.images[image].path.startswith(folder)] or images
             split = row.split or table_split
-            images = [image for image in images if split and survey.images[image].split is split] or images
+            images = [image for image in images if split and survey.images[image].known_split is split] or images
         if len(images) > 1:
             paths = examples([survey.images[image].path for image in images])
-            raise UserError(f'{table.path}, line {row.line}: "{row.image}" may be any of {paths}. Write its path.')
+            raise table_error(
+                table.path,
+                f', line {row.line}: "{row.image}" may be any of {paths}. Write its path.',
+                f", line {row.line}: the id may be any of {len(images)} images. Write its path.",
+            )
         if images:
             matched.append((images[0], row))
         else:
@@ -122,8 +142,11 @@ def _match_rows(survey: Survey, table: FoundTable, index: ImageIndex) -> list[tu
     matched, unmatched = _without_namesakes(survey, matched, unmatched, table_split)
     survey.unmatched += [(table.path.name, row.line, row.image) for row in unmatched]
     if unmatched:
-        rows = examples([f"{row.image} (line {row.line})" for row in unmatched])
-        survey.notes.append(f"{table.path.name}: left out {counted(len(unmatched), 'row')} with no image: {rows}.")
+        left_out = f": left out {counted(len(unmatched), 'row')} with no image: "
+        named = examples([f"{row.image} (line {row.line})" for row in unmatched])
+        lines = examples([f"line {row.line}" for row in unmatched])
+        title = table_title(table.path)
+        survey.notes.append(Note(f"{table.path.name}{left_out}{named}.", f"{title}{left_out}{lines}."))
     return matched
 
 
@@ -133,36 +156,49 @@ def _without_namesakes(
     """Where each split numbers its images from 1, a row whose image is missing must not label another split's."""
     if split is None:
         return matched, unmatched
-    own = {stem(image.path) for image in survey.images if image.split is split}
-    if not any(image.split not in (split, None) and stem(image.path) in own for image in survey.images):
+    own = {stem(image.path) for image in survey.images if image.known_split is split}
+    if not any(image.known_split not in (split, None) and stem(image.path) in own for image in survey.images):
         return matched, unmatched
-    strays = [row for image, row in matched if survey.images[image].split not in (row.split or split, None)]
+    strays = [row for image, row in matched if survey.images[image].known_split not in (row.split or split, None)]
     stray_lines = {row.line for row in strays}
     return [pair for pair in matched if pair[1].line not in stray_lines], unmatched + strays
 
 
-def _apply(survey: Survey, table: FoundTable, rows: list[tuple[int, ImageRow]], labelled_by: dict[int, Path]) -> None:
+def _apply_places(survey: Survey, table: FoundTable, rows: list[tuple[int, ImageRow]]) -> None:
+    """Splits, patients and the order of a submission."""
     table_split = split_named(_place_of(survey, table))
-    keys: dict[str, str] = {}
-    labels: dict[int, set[str]] = {}
     for position, (at, row) in enumerate(rows):
         image = survey.images[at]
-        image.split = row.split or image.split or table_split
+        image.column_split = row.split or image.column_split
+        image.table_name_split = image.table_name_split or table_split
         image.patient, image.study = row.patient or image.patient, row.study or image.study
         if table.kind is Kind.IMAGE_LIST and table_split and image.listed_at is None:
             image.listed_at = position
-        if row.concepts is not None:
-            for code in row.concepts:
-                if code not in keys:
-                    keys[code] = concept_key(code)
-                    survey.concepts.setdefault(keys[code], Concept(code))
+
+
+def _apply_labels(survey: Survey, table: FoundTable, rows: list[tuple[int, ImageRow]]) -> None:
+    @cache
+    def key_of(code: str) -> str:
+        survey.concepts.setdefault(key := concept_key(code), Concept(code))
+        return key
+
+    @cache
+    def keys_of(codes: tuple[str, ...]) -> frozenset[str]:
+        return frozenset(map(key_of, codes))
+
+    labels: dict[int, FoundLabels] = {}
+    for at, row in rows:
+        if row.concepts is not None and row.scope != ():
+            present, unsure = frozenset(map(key_of, row.concepts)), keys_of(tuple(row.unsure))
+            found = FoundLabels(table.path, present, unsure, None if row.scope is None else keys_of(row.scope))
             # Several rows for one image add up: some files have a row for each image and concept.
-            labels.setdefault(at, set()).update(keys[code] for code in row.concepts)
-    for at, concepts in labels.items():
+            labels[at] = labels[at].plus(found) if at in labels else found
+    for at, found in labels.items():
         image = survey.images[at]
-        if image.labels not in (None, concepts):
-            raise UserError(
-                f"{labelled_by[at]} and {table.path} give {image.path} different labels. Choose the label files to use"
-                " (--labels FILE on the command line)."
+        if image.labels and not table.import_order and image.labels.contradicts(found):
+            rest = "different labels. Choose the label files to use (--labels FILE on the command line)."
+            raise IdentifyingError(
+                f"{image.labels.table} and {table.path} give {image.path} {rest}",
+                f"{table_title(image.labels.table)} and {table_title(table.path, 'another')} give an image {rest}",
             )
-        image.labels, labelled_by[at] = concepts, table.path
+        image.labels = found.laid_over(image.labels)

@@ -1,144 +1,182 @@
 """Bringing a project up to date with its folder. Nothing here deletes an image or touches a decision."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ccd.base.errors import UserError
+from ccd.base.errors import UserError, explain
 from ccd.base.progress import Progress
-from ccd.base.text import counted
-from ccd.domain.splits import Split
-from ccd.imaging.loading import FileState
-from ccd.services.importing.checking import inspect_files
+from ccd.domain.image_ids import ImageIndex, without_suffix
+from ccd.domain.path_groups import check_pattern
+from ccd.domain.privacy import IdentifyingError, names_withheld
+from ccd.services.importing.checking import inspect_files, verify_files
+from ccd.services.importing.file_changes import find_changes, paths_of_other_pictures, write_changes
 from ccd.services.importing.folders import Contents, walk
-from ccd.services.importing.survey import LabelChoice, Survey, survey_folder
-from ccd.services.importing.writing import add_images, set_labels
+from ccd.services.importing.grouping import GROUP_BY, Grouping, grouping_of, update_path_keys
+from ccd.services.importing.label_choice import LabelChoice
+from ccd.services.importing.sorting_tables import Kind, sort_tables
+from ccd.services.importing.survey import FoundImage, Survey, apply_tables
+from ccd.services.importing.writing import (
+    TABLES_READ,
+    note_tables,
+    settle_splits,
+    write_keys,
+    write_labels,
+    write_places,
+)
 from ccd.storage.backups import back_up
-from ccd.storage.project import Project, source_settings
+from ccd.storage.project import Project
+from ccd.storage.source import source_settings
 from ccd.storage.transactions import transaction
 
 
 @dataclass(frozen=True)
 class Update:
+    """`changed` files hold the same picture in other bytes, and `replaced` ones another picture.
+
+    `resplit` counts the known images that are in another split now.
+    """
+
     found: int
     added: int
     moved: int
     changed: int
     changed_since_review: int
     missing: int
-
-    def as_text(self) -> str:
-        counts = {"new": self.added, "moved": self.moved, "changed": self.changed, "missing, and kept": self.missing}
-        text = ", ".join(
-            [
-                f"Found {counted(self.found, 'known image')}",
-                *(f"{n:,} {what}" for what, n in counts.items() if n),
-            ]
-        )
-        flagged = f" {self.changed_since_review:,} changed after review: see Data." if self.changed_since_review else ""
-        return f"{text}.{flagged}"
+    replaced: int
+    labelled: int
+    resplit: int
+    grouping: Grouping
+    notes: list[str]
 
 
 @dataclass(frozen=True)
 class Imported:
+    """`images` got labels, `with_patients` got a patient or study, and `resplit` are in another split now."""
+
     images: int
     unmatched: int
-
-    def as_text(self) -> str:
-        rest = (
-            f" Left out {counted(self.unmatched, 'row')} with no image: see Data, or ccd audit."
-            if self.unmatched
-            else ""
-        )
-        return f"Imported the labels of {counted(self.images, 'image')}. Decisions are as they were.{rest}"
+    with_patients: int
+    resplit: int
+    grouping: Grouping
+    notes: list[str]
 
 
-def rescan(project: Project, progress: Progress, new_source: Path | None = None) -> Update:
+def rescan(
+    project: Project,
+    progress: Progress,
+    new_source: Path | None = None,
+    group_by: str | None = None,
+    identify: bool = False,
+) -> Update:
     """Follows files by their content. With `new_source`, they are looked for there, and no others are added."""
     source, paths, earlier = (new_source or project.source).resolve(), project.images.paths, project.file_states()
     contents = walk(source, progress) if source.is_dir() else Contents()
-    by_path = dict(zip(paths, earlier, strict=True)) if new_source is None else {}
-    states = inspect_files(source, contents.images, [by_path.get(path) for path in contents.images], progress)
-    files = dict(zip(contents.images, states, strict=True))
-    places = _match_by_content(paths, earlier, files)
-    if not places and (new_source or not any(path in files for path in paths)):
-        remedy = (
-            "Choose the folder that they were moved to" if new_source else "Connect its drive, or relink the images"
-        )
-        raise UserError(f"None of the project's images is in {source}, so nothing was changed. {remedy}.")
-    taken = set(places.values())
-    places |= {at: path for at, path in enumerate(paths) if at not in places and path in files and path not in taken}
-    new = set() if new_source else files.keys() - set(places.values())
-    # A missing image must not show the file that now lies at its place.
-    renamed = places | {at: f"{path} (missing)" for at, path in enumerate(paths) if at not in places and path in taken}
-    moved = {at: path for at, path in renamed.items() if path != paths[at]}
-    now = {
-        at: files[places[at]] if at in places else FileState(problem="the file is missing") for at in range(len(paths))
-    }
-    survey = _survey_of_new(project, source, contents, progress) if new else None
+    withhold = (project.images.has_dicom or contents.has_dicom) and not identify
+    known = {} if new_source else dict(zip(paths, earlier, strict=True))
+    changes = find_changes(paths, earlier, inspect_files(source, contents.images, known, progress))
+    with names_withheld(withhold):
+        if not changes.readable:
+            remedy = "Choose the folder that they were moved to" if new_source else "Connect its drive, or relink them"
+            message = "None of the project's images is in {}, so nothing was changed. " + f"{remedy}."
+            raise IdentifyingError(message.format(source), message.format("the folder"))
+        if group_by is not None:
+            check_pattern(contents.images, group_by)
+    if new_source:
+        changes = replace(changes, new={})
+        survey = news = None
+    else:
+        survey, news = _read_tables(project, source, contents, progress, withhold)
 
     progress.begin("Writing the project")
     back_up(project.folder)
+    old_splits, labelled = project.images.splits, 0
     with transaction(project.database):
-        if project.image_store.count() != len(paths):
-            raise UserError("Another window or command has added images meanwhile. Try again.")
         project.settings.update(**source_settings(project.folder, source))
-        project.image_store.move(moved)
-        project.update_file_states({at: state for at, state in now.items() if state.differs_from(earlier[at])})
-        if survey:
-            _add_new(project, survey, {path: files[path] for path in new})
-    project.reload()
-    changed = sum(bool(old.digest and now[at].digest not in (None, old.digest)) for at, old in enumerate(earlier))
-    counts = len(places), len(new), len(moved.keys() & places.keys()), changed
-    return Update(*counts, len(project.changed_since_review()), len(paths) - len(places))
+        added = write_changes(project, changes)
+        if group_by is not None:
+            project.settings.update(**{GROUP_BY: group_by})
+            update_path_keys(project)
+        if survey and news:
+            labelled = _write_rows(project, survey, added, are_new=True)
+            labelled += _write_rows(project, news, range(len(paths)), are_new=False)
+            note_tables(project, survey)
+        settle_splits(project)
+    notes = [*(news.notes if news else ()), *contents.notes()]
+    return Update(
+        found=changes.found,
+        added=len(added),
+        moved=changes.moved,
+        changed=changes.changed,
+        changed_since_review=len(project.changed_since_review()),
+        missing=len(paths) - changes.found,
+        replaced=changes.replaced,
+        labelled=labelled,
+        resplit=int((project.images.splits[: len(paths)] != old_splits).sum()),
+        grouping=grouping_of(project, with_examples=not withhold),
+        notes=[note.anonymous if withhold else note.text for note in notes],
+    )
 
 
-def _add_new(project: Project, survey: Survey, files: dict[str, FileState]) -> None:
-    found = [image for image in survey.images if image.path in files]
-    images = dict(zip(add_images(project, found, [files[image.path] for image in found]), found, strict=True))
-    set_labels(project, survey, images)
-    is_ours = project.settings.get("holds_out_validation")
-    free = [at for at, image in images.items() if image.split is Split.TRAIN and (is_ours or not image.is_split_given)]
-    if free:
-        project.reload()
-        project.follow_validation_groups(free)
-
-
-def _match_by_content(paths: list[str], earlier: list[FileState], files: dict[str, FileState]) -> dict[int, str]:
-    """Each image's path now. Among identical files, the same path wins, and then the same name."""
-    places = {
-        at: p for at, p in enumerate(paths) if p in files and files[p].digest and files[p].digest == earlier[at].digest
-    }
-    for likeness in (lambda path: path.rpartition("/")[2], lambda path: ""):
-        free, taken = defaultdict(list), set(places.values())
-        for path, state in reversed(files.items()):
-            if state.digest and path not in taken:
-                free[state.digest, likeness(path)].append(path)
-        for at, path in enumerate(paths):
-            if at not in places and (candidates := free.get((earlier[at].digest or "", likeness(path)))):
-                places[at] = candidates.pop()
-    return places
-
-
-def _survey_of_new(project: Project, source: Path, contents: Contents, progress: Progress) -> Survey:
+def _read_tables(
+    project: Project, source: Path, contents: Contents, progress: Progress, withhold: bool
+) -> tuple[Survey, Survey]:
+    """Returns what all tables say, and what those say that the project has not read before."""
+    index, choice = ImageIndex(contents.images), LabelChoice.from_stored(project.settings.get("label_choice"))
+    read = project.settings.get(TABLES_READ)  # format 1 did not record them
     try:
-        return survey_folder(source, contents, LabelChoice.from_stored(project.settings.get("label_choice")), progress)
+        with names_withheld(withhold):
+            tables = sort_tables([source / path for path in contents.tables], choice, index, progress, read or ())
+            fresh = [table for table in tables if read is not None and table.digest not in read]
+            survey = apply_tables(source, contents.images, index, tables)
+            return survey, apply_tables(source, contents.images, index, fresh)
     except (UserError, OSError) as error:
-        progress.notice(f"The new images get no labels. {error}")
-        return survey_folder(source, replace(contents, tables=[]), LabelChoice(), progress)
+        progress.notice(f"The tables were not read, so new images get no labels. {explain(error) or ''}")
+        survey = apply_tables(source, contents.images, index, [])
+        return survey, survey
 
 
-def import_labels(project: Project, choice: LabelChoice, progress: Progress) -> Imported:
-    """Splits stay as they are."""
-    tables = walk(project.source, progress).tables if project.source.is_dir() else []
-    survey = survey_folder(project.source, Contents(project.images.paths, tables), choice, progress, project.aliases())
-    if all(image.labels is None for image in survey.images):
+def _write_rows(project: Project, survey: Survey, wanted: range, are_new: bool) -> int:
+    """Gives labels only to images that have none, and returns how many got some."""
+    by_path, paths = {image.path: image for image in survey.images}, project.images.paths
+    images: dict[int, FoundImage] = {at: by_path[paths[at]] for at in wanted if paths[at] in by_path}
+    doubtful = paths_of_other_pictures(project)
+    own = {at: image for at, image in images.items() if without_suffix(image.path) not in doubtful}
+    write_places(project, images if are_new else {at: each for at, each in own.items() if each.has_table_split})
+    write_keys(project, own)
+    unlabelled = {at: image for at, image in own.items() if image.labels and not project.images.has_label_row[at]}
+    return write_labels(project, survey, unlabelled) if unlabelled else 0
+
+
+def import_labels(project: Project, choice: LabelChoice, progress: Progress, identify: bool = False) -> Imported:
+    """Takes labels, patients and splits from the chosen files. A later rescan takes new images' rows from them too."""
+    verify_files(project, progress)
+    source, withhold = project.source, project.images.has_dicom and not identify
+    found = [source / path for path in walk(source, progress).tables] if source.is_dir() else []
+    index = project.image_index()
+    with names_withheld(withhold):
+        tables = sort_tables(found, choice, index, progress, project.settings.get(TABLES_READ, ()))
+        tables = [table for table in tables if choice.files is None or table.is_chosen or table.kind is Kind.NAMES]
+        survey = apply_tables(source, project.images.paths, index, tables)
+    if not any(image.labels or image.patient or image.study or image.has_table_split for image in survey.images):
         raise UserError(
             "No row names an image of this project, so nothing was changed. Check the ids, or rescan first."
         )
     progress.begin("Writing the project")
     back_up(project.folder)
+    images, old_splits = dict(enumerate(survey.images)), project.images.splits
     with transaction(project.database):
-        count = set_labels(project, survey, dict(enumerate(survey.images)))
-    project.reload()
-    return Imported(count, len(survey.unmatched))
+        with_patients = write_keys(project, images)
+        write_places(project, {at: image for at, image in images.items() if image.has_table_split})
+        count = write_labels(project, survey, images)
+        note_tables(project, survey)
+        stored = LabelChoice.from_stored(project.settings.get("label_choice"))
+        project.settings.update(label_choice=stored.followed_by(choice).to_stored())
+        settle_splits(project)
+    return Imported(
+        images=count,
+        unmatched=len(survey.unmatched),
+        with_patients=with_patients,
+        resplit=int((project.images.splits != old_splits).sum()),
+        grouping=grouping_of(project, with_examples=not withhold),
+        notes=[note.anonymous if withhold else note.text for note in survey.notes],
+    )

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ccd.services.importing.summary import SurveySummary
-from ccd.services.importing.survey import LabelChoice
+from ccd.domain.aim import Aim
+from ccd.domain.path_groups import AUTOMATIC
+from ccd.services.importing.label_choice import LabelChoice
+from ccd.services.importing.summary import SurveySummary, TableSummary
 from ccd.services.importing.updating import Imported, Update
 from ccd.services.requests.base import ProjectRequest, Request
 
@@ -21,13 +23,24 @@ class SurveyProblem:
 class SurveyFolder(Request[SurveySummary | SurveyProblem]):
     source: Path
     choice: LabelChoice = field(default_factory=LabelChoice)
+    group_by: str = AUTOMATIC
 
 
 @dataclass(frozen=True)
-class CreateProject(Request[SurveySummary]):
+class Created:
+    tables: list[TableSummary]
+
+
+@dataclass(frozen=True)
+class CreateProject(Request[Created]):
+    """With no `aim`, the concepts decide it. With `identify`, messages may name the files of a DICOM archive."""
+
     project: Path
     source: Path
     choice: LabelChoice = field(default_factory=LabelChoice)
+    group_by: str = AUTOMATIC
+    aim: Aim | None = None
+    identify: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,12 +58,15 @@ class Rescanned:
 
 @dataclass(frozen=True)
 class Rescan(ProjectRequest[Rescanned]):
-    """With `new_source`, the images are looked for there, by their content."""
+    """With `new_source`, the images are looked for there, by their content. `group_by` replaces the stored one."""
 
     new_source: Path | None = None
     score_new_images: bool = True
+    group_by: str | None = None
+    identify: bool = False
 
 
 @dataclass(frozen=True)
 class ImportLabels(ProjectRequest[Imported]):
     choice: LabelChoice
+    identify: bool = False

@@ -1,0 +1,30 @@
+"""One image's labels, as one or several tables give them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+
+class FoundLabels(NamedTuple):
+    """Concept keys. `scope` holds the concepts that a table of columns speaks of, and is None for a list."""
+
+    table: Path
+    present: frozenset[str]
+    unsure: frozenset[str]
+    scope: frozenset[str] | None
+
+    def plus(self, other: "FoundLabels") -> "FoundLabels":
+        """With another row of the same table."""
+        present, scope = self.present | other.present, self.scope and other.scope and self.scope | other.scope
+        return FoundLabels(self.table, present, (self.unsure | other.unsure) - present, scope)
+
+    def laid_over(self, earlier: "FoundLabels | None") -> "FoundLabels":
+        if earlier is None or self.scope is None:
+            return self
+        return self.plus(earlier._replace(present=earlier.present - self.scope, unsure=earlier.unsure - self.scope))
+
+    def contradicts(self, later: "FoundLabels") -> bool:
+        """Against a column, a list contradicts only with what it names: it may be of other concepts altogether."""
+        if later.scope is None:
+            return self.present != later.present
+        shared = later.scope & (self.present if self.scope is None else self.scope)
+        return bool(shared & ((self.present ^ later.present) | (self.unsure ^ later.unsure)))
