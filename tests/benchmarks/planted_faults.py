@@ -19,9 +19,9 @@ from ccd.analysis.audit.duplicates import find_duplicates
 from ccd.analysis.audit.label_errors import rank_suspects
 from ccd.base.progress import Progress
 from ccd.domain.scores import Scores
-from ccd.models.context import ModelContext
-from ccd.models.heads.ridge import fit_ridge
-from ccd.models.recipe import RidgeSettings
+from ccd.models.heads.ridge import RidgeSettings, fit_ridge
+from ccd.models.run_logger import RunLogger
+from ccd.models.runtime import Runtime
 from ccd.models.training_data import Dataset
 from ccd.services.features import context_of, run_features
 from ccd.services.importing.create import create_project
@@ -92,11 +92,8 @@ def wrong_labels(project, scratch):
     clean = clean[:, clean.sum(axis=0) >= 2]
 
     def audited(present):
-        dataset, context = (
-            Dataset(images, truth_of(present), groups),
-            ModelContext(scratch, [], [], scratch, Progress(), 0),
-        )
-        values = fit_ridge(RidgeSettings(), features, dataset, context)[1]
+        dataset = Dataset(images, truth_of(present), groups)
+        values = fit_ridge(RidgeSettings(), features, dataset, Runtime(RunLogger(Progress()), 0, scratch))[1]
         odds, is_listed = np.zeros(len(rows)), np.zeros(len(rows), bool)
         for suspect in rank_suspects(Scores(values, rows, np.arange(values.shape[1])), dataset.truth, rows):
             odds[suspect.image], is_listed[suspect.image] = suspect.odds, suspect.is_likely

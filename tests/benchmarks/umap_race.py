@@ -34,7 +34,7 @@ def generated(folder):
 def ours(vectors):
     from ccd.analysis.exploring.spaces import UmapSettings
     from ccd.base.progress import Progress
-    from ccd.models.context import Features
+    from ccd.models.features import Features
     from ccd.services.mapping.projections import Components, lay_out
     from ccd.storage.cache import CachedRows
 

@@ -1,5 +1,6 @@
 import csv
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 from ccd.analysis.exploring import neighbour_graph, neighbours
 from ccd.analysis.exploring.map_data import ColourBy, MapData, MapStyle
 from ccd.analysis.exploring.regions import named_regions, over_represented
+from ccd.analysis.exploring.spaces import Source
 from ccd.base.progress import Progress
 from ccd.services.review.occlusion import heat_maps
 from ccd.storage.project import Project
@@ -147,3 +149,16 @@ def test_the_audit_finds_a_patient_by_any_key_and_names_no_dicom_file(ccd, tmp_p
     assert (named["unreadable"][0]["images"], named["unmatched"][0]["id"]) == ([f"z{name}"], f"nobody{name}")
     assert [len(report[key]) for key in ("leaks", "unreadable", "unmatched")] == [2, 1, 1]
     assert name not in str(report)
+
+
+def test_runs_share_a_map_only_if_their_features_are_the_same(ccd, project):
+    for head in ("ridge", "knn"):
+        ccd("train", project.folder, "--detector", "cedd", "--set", f"head={head}")
+    first, second = project.runs.records()
+    assert Source.of_run(first).identity == Source.of_run(second).identity
+    for other in (
+        replace(first, details=first.details | {"arithmetic": ["int8"]}),
+        replace(first, details=first.details | {"shares_features": False}),
+        replace(first, recipe=first.recipe | {"shares": "2"}),
+    ):
+        assert Source.of_run(other).identity != Source.of_run(first).identity

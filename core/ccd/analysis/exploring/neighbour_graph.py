@@ -12,7 +12,7 @@ _CELLS_SEARCHED = 10
 def neighbour_graph(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns (rows, distances) of each point's nearest points, itself included, each of shape (points, count).
 
-    Of many points, only nearby k-means cells are searched. For 70,000 × 128 on one core that takes 2.6 s and finds 99%
+    Of many points, only nearby k-means cells are searched. For 70,000 × 128 on one core that takes 2.5 s and finds 99%
     of the neighbours; scikit-learn's exact search takes 32 s.
     """
     if len(points) <= _EXACT_UP_TO:

@@ -9,8 +9,6 @@ from ccd.domain.runs import RunRecord
 from ccd.storage.cache import ArrayCache, CachedRows
 from ccd.storage.project import Project
 
-_FROZEN = ("pretrained", "vgg19", "cedd")
-
 
 @dataclass(frozen=True)
 class Source:
@@ -22,14 +20,14 @@ class Source:
 
     @classmethod
     def of_run(cls, record: RunRecord) -> Self:
-        parts = record.recipe.get("features", [])
-        if parts and all(part["kind"] in _FROZEN for part in parts) and "weights" in record.details:
-            return cls([parts, record.details["weights"]], record.run)
+        recipe, details = record.recipe, record.details
+        if details.get("shares_features"):
+            return cls([recipe["features"], recipe["shares"], details["weights"], details["arithmetic"]], record.run)
         return cls([record.run, record.finished_at], record.run)
 
     @classmethod
     def of_recipe(cls, recipe: dict[str, Any]) -> Self:
-        return cls([recipe.get("features")], None, recipe)
+        return cls([recipe["features"], recipe["shares"]], None, recipe)
 
 
 @dataclass(frozen=True)

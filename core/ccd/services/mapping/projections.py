@@ -17,9 +17,8 @@ from ccd.base.blocks import in_blocks
 from ccd.base.files import staged_file
 from ccd.base.progress import Progress
 from ccd.domain.splits import Split
-from ccd.models.context import Features
-from ccd.models.heads.ridge import KernelMap
-from ccd.models.recipe import RidgeSettings
+from ccd.models.features import Features
+from ccd.models.heads.ridge import KernelMap, RidgeSettings
 from ccd.models.stored import from_arrays, read_arrays, to_arrays
 from ccd.services.features import features_of
 from ccd.storage.cache import ArrayCache, CachedRows
