@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,15 @@ class Detector:
         known = features or extract(self.recipe, self.extractors, context)
         return Predictions(known, lambda images: _scores(self.recipe.head, self.head, known, images)[:, self.columns])
 
+    @property
+    def extractor_count(self) -> int:
+        return len(self.extractors)
+
+    def remembers(self, features: Features, images: np.ndarray) -> np.ndarray:
+        """Returns a mask of the images that the head recognises as training images. `features` are from `read`."""
+        masks = [self.head.remembers(features.take(block)) for block in in_blocks(images)]
+        return np.concatenate([np.zeros(0, bool), *masks])
+
     def save(self, folder: Path) -> None:
         digests = [extractor.backbone and extractor.backbone.digest for extractor in self.extractors]
         _write_manifest(folder, self.recipe, self.concepts, backbones=digests)
@@ -102,6 +112,17 @@ class Ensemble:
         return Predictions(
             Features([part for predictions in member_predictions for part in predictions.features.parts]), score
         )
+
+    @property
+    def extractor_count(self) -> int:
+        return sum(member.extractor_count for member in self.members)
+
+    def remembers(self, features: Features, images: np.ndarray) -> np.ndarray:
+        """Returns a mask of the images that any member recognises as training images. `features` are from `read`."""
+        found, parts = np.zeros(len(images), bool), iter(features.parts)
+        for member in self.members:
+            found |= member.remembers(Features(list(islice(parts, member.extractor_count))), images)
+        return found
 
     @staticmethod
     def assemble(

@@ -111,6 +111,10 @@ class Head(ABC):
         """Returns evidence of shape (concepts, rows, columns) over the image, if the settings declare `locates`."""
         raise NotImplementedError
 
+    def remembers(self, vectors: np.ndarray) -> np.ndarray:
+        """Returns a mask of the vectors that it recognises as those of training images that it has kept."""
+        return np.zeros(len(vectors), bool)
+
     def state(self) -> dict[str, np.ndarray]:
         return to_arrays(self)
 

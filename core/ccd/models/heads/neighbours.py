@@ -122,6 +122,9 @@ class NeighbourHead(Head):
     def fit(cls, settings: NeighbourSettings, features: Features, data: TrainingData, runtime: Runtime) -> HeadFit:
         return HeadFit(*fit_neighbours(settings, features, data.training, runtime))
 
+    def remembers(self, vectors: np.ndarray) -> np.ndarray:
+        return self.standardiser.is_among(vectors, self.voters.directions)
+
     def score(self, vectors: np.ndarray) -> np.ndarray:
         return self.calibration(self.voters.vote(self.standardiser.directions(vectors), np.matmul))
 

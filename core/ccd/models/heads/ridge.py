@@ -55,6 +55,9 @@ class RidgeHead(Head):
     def fit(cls, settings: RidgeSettings, features: Features, data: TrainingData, runtime: Runtime) -> HeadFit:
         return HeadFit(*fit_ridge(settings, features, data.training, runtime))
 
+    def remembers(self, vectors: np.ndarray) -> np.ndarray:
+        return self.standardiser.is_among(vectors, self.landmarks)
+
     def score(self, vectors: np.ndarray) -> np.ndarray:
         similarities = _kernel(self.standardiser.directions(vectors), self.landmarks, self.sharpness, np.matmul)
         return self.calibration(similarities @ self.coefficients)

@@ -5,9 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from ccd.base.blocks import in_blocks
 from ccd.models.features import Features
 
 _MOST_ROWS = 8192
+# One image in bfloat16 and in float32 gives 0.99 or more. Different images stay under 0.95.
+_SAME_IMAGE_COSINE = 0.98
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,14 @@ class Standardiser:
         return (vectors - self.mean) * self.scale
 
     def directions(self, vectors: np.ndarray) -> np.ndarray:
-        """Of length 1, so that their products are cosines."""
+        """Returns standardised vectors of length 1, so that their products are cosines."""
         scaled = self(vectors)
         scaled /= np.maximum(np.sqrt(np.einsum("ij,ij->i", scaled, scaled))[:, None], 1e-12)
         return scaled
+
+    def is_among(self, vectors: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        """Returns a mask of the vectors whose direction is one of those `kept`, of shape (images, features)."""
+        directions, found = self.directions(vectors), np.zeros(len(vectors), bool)
+        for block in in_blocks(kept, _MOST_ROWS):
+            found |= (directions @ block.T.astype(np.float32)).max(axis=1) > _SAME_IMAGE_COSINE
+        return found
