@@ -1,3 +1,6 @@
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,10 +11,13 @@ from scipy.stats import binomtest
 from sklearn import metrics as reference
 
 from ccd.analysis.tuning.curves import ConceptCurves
-from ccd.analysis.tuning.methods import Method, Requirement, meet_requirement, tune
+from ccd.analysis.tuning.methods import Method, Requirement, meet_requirement, quick_thresholds, tune
 from ccd.base.errors import UserError
 from ccd.base.progress import Progress
+from ccd.domain.aim import Aim
 from ccd.domain.evaluation_set import EvaluationSet, concept_rankings
+from ccd.domain.metrics import Counts
+from ccd.domain.runs import Run, RunRecord
 from ccd.domain.scores import Scores
 from ccd.domain.threshold_evaluator import Change, ThresholdEvaluator
 from ccd.domain.thresholds import LEVELS, NEVER, Rule, Thresholds, carry_over, levels_reached
@@ -160,3 +166,63 @@ def test_only_what_still_means_the_same_is_carried_to_a_new_run():
     earlier = Thresholds(400, {0: Rule(100), 1: Rule(200, tuned=True), 2: Rule(off=True)}, overall_is_users=True)
     assert carry_over(earlier, True) == Thresholds(400, {0: Rule(100), 2: Rule(off=True)}, True)
     assert carry_over(earlier, False) == Thresholds(500, {2: Rule(off=True)})
+
+
+@given(cases(), MOVES, st.integers(1, 3), st.data())
+def test_the_evaluator_counts_what_the_run_suggests_also_where_lists_are_trimmed(case, moves, most, data):
+    scores, _, present = case
+    truth = truth_of(present, data.draw(arrays(bool, present.shape)) & ~present)
+    frequencies = data.draw(arrays(np.int8, len(scores.concepts), elements=st.integers(1, 3)))
+    record = RunRecord("1-a", "a", {"trim_to": most}, "", 0, "", None, 0, True, {}, [])
+    run = Run(record, scores, Thresholds(5), frequencies)
+    evaluator = ThresholdEvaluator(EvaluationSet.of(scores, truth, scores.images), run.thresholds, run)
+    for move in moves:
+        old = evaluator.thresholds
+        evaluator.move_to(old.moved(None, move) if isinstance(move, int) else old.with_rules(dict([move])))
+        suggested = replace(run, thresholds=evaluator.thresholds).suggestions(scores.images, present.shape[1])
+        assert np.array_equal(evaluator.counts, Counts.of_matrix(suggested, truth))
+        for concept in scores.concepts.tolist():
+            assert np.array_equal(
+                evaluator.suggested(concept), (suggested.astype(bool) > truth.unsure).toarray()[:, concept]
+            )
+
+
+def own_f1(evaluation_set, levels):
+    return np.nanmean(
+        [ConceptCurves.of(evaluation_set, concept).f1[level] for concept, level in enumerate(levels[:25])]
+    )
+
+
+def test_operating_points_beat_both_one_threshold_and_each_concepts_raw_best():
+    ours, raw, single = [], [], []
+    for seed in range(6):
+        seen, unseen = simulated(1.5, seed, 300)
+        for figures, aim in ((ours, Aim.FINDINGS), (single, Aim.CHALLENGE)):
+            figures.append(own_f1(unseen, list(map(quick_thresholds(seen, aim).level, range(40)))))
+        best = [1 + np.nan_to_num(ConceptCurves.of(seen, concept).f1[1:NEVER]).argmax() for concept in range(40)]
+        raw.append(own_f1(unseen, best))
+    assert np.mean(ours) > max(np.mean(raw), np.mean(single) + 0.03)
+
+
+@given(cases())
+def test_no_operating_point_floods_the_output(case):
+    scores, _, present = case
+    cells = EvaluationSet.of(scores, truth_of(present), scores.images)
+    thresholds = quick_thresholds(cells, Aim.FINDINGS)
+    for concept in cells.rows:
+        curves, level = ConceptCurves.of(cells, concept), thresholds.level(concept)
+        assert level == LEVELS or curves.hits[level] + curves.false_alarms[level] <= 5 * curves.hits[0] + 1
+
+
+def test_the_record_of_tuning_survives_storage_and_new_ids_and_ends_with_a_move():
+    seen = simulated(1.5, count=300)[0]
+    thresholds = tuned(seen, Method.OPERATING_POINTS)
+    stored = Thresholds.from_stored(json.loads(json.dumps(thresholds.to_stored())))
+    assert (stored, stored.fits, stored.challenge_level) == (thresholds, thresholds.fits, thresholds.challenge_level)
+    moved = thresholds.renumbered({concept: concept + 1 for concept in range(40)}, np.arange(300)[::-1])
+    choices = [each.fits[0].choices(np.arange(300), np.arange(300)) for each in (thresholds, moved)]
+    assert np.array_equal(choices[0], choices[1][::-1])
+    assert [moved.held_out([2]).level(at + 1) for at in range(40)] == list(
+        map(thresholds.held_out([2]).level, range(40))
+    )
+    assert {thresholds.moved(0, 7).held_out([fold]).level(0) for fold in range(6)} == {7}

@@ -3,6 +3,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from ccd.domain.aim import Aim, aim_of
 from ccd.domain.thresholds import Rule, Thresholds
 from ccd_gui.workspaces.thresholds.sets_dialog import SetsDialog
 from ccd_gui.workspaces.thresholds.tune_dialog import TuneDialog
@@ -86,3 +87,26 @@ def test_a_hidden_workspace_cannot_write_an_older_runs_thresholds(user, project)
     with pytest.raises(AssertionError):
         user.choose("Raise the threshold")
     assert project.runs.load().thresholds == Thresholds(500)
+
+
+def test_changing_the_aim_retunes_keeps_ones_own_and_is_undone_whole(user, project):
+    user.press("Left")
+    mine = user.session.run.thresholds
+    user.choose("Aim for findings")
+    user.wait(lambda: user.space.evidence and user.space.evidence.judge.aim is Aim.FINDINGS)
+    user.settle()
+    retuned = project.runs.load().thresholds
+    assert (aim_of(project), user.space.aim.choice.currentText()) == (Aim.FINDINGS, "Findings")
+    assert retuned.rule(1) == mine.rule(1) and any(rule.tuned for rule in retuned.rules.values())
+
+    suggested = project.runs.load().scores.values[16:, 1] >= np.float32(0.495)
+    present = project.truth().present.toarray()[16:, 1]
+    shown = user.space.editor.confusion.text()
+    assert f"{(suggested & present).sum()} found" in shown and f"{(~suggested & ~present).sum()} cleared" in shown
+    assert f"Specificity {(~suggested[~present]).mean():.0%}" in shown
+    assert user.space.editor.held_out.text().startswith("Held out: sensitivity")
+
+    user.press("Ctrl+Z")
+    user.settle()
+    assert (aim_of(project), project.runs.load().thresholds) == (Aim.CHALLENGE, mine)
+    assert user.space.aim.choice.currentText() == "Challenge"

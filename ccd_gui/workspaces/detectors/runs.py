@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 from ccd.analysis.comparison import Comparison, RunSummary, compare_runs, run_summaries
 from ccd.domain.aim import Aim, aim_of
 from ccd.domain.runs import RunRecord
-from ccd.presentation.evaluation import headline
+from ccd.presentation.evaluation import concepts_in_brief
 from ccd.presentation.runs import HEADING_HELP, comparison_sentences, run_cells, run_headings
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import button, label, row
@@ -113,7 +113,7 @@ class RunsPanel(QWidget):
         if comparison:
             text = comparison_sentences(comparison)
         elif len(self.table.selected) == 1:
-            text = headline(self.run_summaries[self.table.selected[0]].evaluation)
+            text = concepts_in_brief(self.run_summaries[self.table.selected[0]].evaluation)
             text += " Ctrl+click a second run to compare the two." * (len(self.run_summaries) > 1)
         self.verdict.setText(text)
         self.differences_button.setVisible(bool(comparison and comparison.differing))

@@ -4,9 +4,9 @@ from PySide6.QtWidgets import QComboBox, QWidget
 
 from ccd.domain.aim import Aim, aim_of
 from ccd.domain.thresholds import ThresholdEdit
-from ccd.presentation.thresholds import AIM_HELP, AIM_TITLES
+from ccd.presentation.thresholds import AIM_HELP, AIM_TITLES, UNTUNED_FOR_FINDINGS
 from ccd.services.requests.thresholds import RetuneForAim
-from ccd.services.thresholds import store_aim
+from ccd.services.thresholds import lacks_operating_points, store_aim
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import ShortLabel, label, row
 
@@ -30,8 +30,9 @@ class AimBox(QWidget):
     def follow_project(self) -> None:
         aim = aim_of(self._session.project)
         self.choice.setCurrentIndex(list(Aim).index(aim))
-        self.choice.setEnabled(True)
-        self.help.setText(AIM_HELP[aim])
+        self.choice.setEnabled(self.can_change)
+        is_untuned = (run := self._session.run) is not None and lacks_operating_points(run, aim)
+        self.help.setText(f"{UNTUNED_FOR_FINDINGS} Choose Tune…" if is_untuned else AIM_HELP[aim])
 
     def change_to(self, aim: Aim) -> None:
         session = self._session

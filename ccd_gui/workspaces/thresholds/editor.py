@@ -13,7 +13,7 @@ from ccd.domain.aim import Aim
 from ccd.domain.threshold_evaluator import Change, ThresholdEvaluator
 from ccd.domain.thresholds import FOLLOW, LEVELS, Thresholds, level_of
 from ccd.presentation.evaluation import score_text
-from ccd.presentation.thresholds import change_sentence, held_out_line
+from ccd.presentation.thresholds import change_sentence, global_hint, held_out_line
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import ShortLabel, column, row
 from ccd_gui.widgets.chart_view import ChartView
@@ -210,7 +210,7 @@ class ThresholdEditor(QWidget):
         hint = "Drag a line, or press ← or →, to see what changes."
         if self.concept is None:
             self.confusion.present(self.evidence.pooled_confusion(), "All concepts")
-            hint = "It holds for every concept that has no threshold of its own. Drag a line to see what changes."
+            hint = global_hint(evaluator)
         elif self._curves is None:
             hint = "The run does not model this concept. Label more of it, and train again."
         else:
@@ -227,7 +227,11 @@ class ThresholdEditor(QWidget):
             moved = f", {change.f1:+.4f} by this move" if has_moved else ""
             self.overall.setText(f"Overall F1 on these images {score_text(self.evidence.mean_f1(), 4)}{moved}")
         self.words.setText(change_sentence(change) if has_moved else hint)
-        self.flips.present(
-            evaluator.evaluation_set.images[change.flipped], lambda at: f"F1 {change.f1_changes[at]:+.2f}"
-        )
+        self.flips.present(evaluator.evaluation_set.images[change.flipped], partial(self._caption, change))
         self.moved.emit()
+
+    def _caption(self, change: Change, at: int) -> str:
+        cells = self.evaluator.evaluation_set
+        if self.concept not in cells.rows or self.evidence.judge.aim is Aim.CHALLENGE:
+            return f"F1 {change.f1_changes[at]:+.2f}"
+        return "has it" if change.flipped[at] in cells.positives(cells.rows[self.concept]) else "does not"

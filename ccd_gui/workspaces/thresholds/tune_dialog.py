@@ -40,7 +40,7 @@ class TuneDialog(QDialog):
         self.least = QDoubleSpinBox(decimals=1, minimum=1, maximum=99.9, value=90, suffix="%")
         self.least.setKeyboardTracking(False)
         self.outcome = label(wrap=True)
-        self.outcome.setMinimumHeight(7 * self.fontMetrics().height())
+        self.outcome.setMinimumHeight(5 * self.fontMetrics().height())
         self.outcome.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.confusion = ConfusionView()
         self.apply_button = button("Apply", self.accept, "primary")

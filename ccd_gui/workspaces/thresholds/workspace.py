@@ -30,6 +30,7 @@ class ThresholdsWorkspace(Workspace):
         super().__init__(session)
         self.evidence: Evidence | None = None
         self._loader = session.background()
+        self._is_first_look = True
         self.aim = AimBox(session)
         self.table = ConceptTable(session)
         self.editor = ThresholdEditor(session)
@@ -47,7 +48,7 @@ class ThresholdsWorkspace(Workspace):
         tools = row(self.global_button, self.search, *buttons, margins=(8, 6, 8, 0))
         few = label(f"* Under {FEWEST_POSITIVES_TO_JUDGE} positives: too few to judge.", "muted")
         caveat = ShortLabel("muted")
-        caveat.setText("Thresholds were chosen on such images. Expect the held-out figures of new ones.")
+        caveat.setText("Thresholds may be fitted to these images. Expect the “Held out” figures on new ones.")
         notes = column(self.basis, caveat, row(few, None, self.with_training), margin=6, spacing=0)
         layout, self._pages = QVBoxLayout(self), QStackedLayout()
         layout.setContentsMargins(0, 0, 0, 0)
@@ -141,10 +142,13 @@ class ThresholdsWorkspace(Workspace):
         self.table.present(gathered)
         self.table.search(self.search.text())
         self.basis.setText(basis_sentence(gathered.evidence))
+        if self._is_first_look and gathered.evidence.judge.aim is Aim.FINDINGS:
+            self.editor.concept = next(iter(self.table.keys.tolist()), None)
+        self._is_first_look = False
         self.choose(self.editor.concept)
 
     def _forget_concept(self) -> None:
-        self.editor.concept = None
+        self.editor.concept, self._is_first_look = None, True
         self._present("")
 
     def _take_first_match(self) -> None:
@@ -155,6 +159,7 @@ class ThresholdsWorkspace(Workspace):
         if edit.aims:
             self.outdate()
         elif self.evidence:
+            self.aim.follow_project()
             if edit.concept not in (None, self.editor.concept):
                 self.choose(edit.concept)
             self.editor.follow_project()

@@ -82,12 +82,6 @@ def better_run(project: Project, run: Run) -> Comparison | None:
     return max(clear, key=lambda comparison: comparison.lead, default=None)
 
 
-def clearly_worse(project: Project, run: Run, than: Run) -> Comparison | None:
-    """The comparison, with `than` first, if the 95% interval of the paired difference shows `run` to be worse."""
-    comparison = _compare(Judge(project), than, run)
-    return comparison if comparison and comparison.lead_interval[0] > 0 else None
-
-
 def _loaded(project: Project, names: Iterable[str] | None = None) -> list[Run]:
     """Without the runs that are damaged."""
     runs = []

@@ -12,7 +12,7 @@ from ccd.domain.evaluation_set import concept_rankings
 from ccd.domain.intervals import Estimate, Ratio, auc_intervals, independent_shares
 from ccd.domain.labels import Truth
 from ccd.domain.metrics import Counts, Metrics, best_constant_f1, summarise
-from ccd.domain.runs import Run
+from ccd.domain.runs import Run, RunRecord
 from ccd.domain.splits import Split
 from ccd.storage.project import Project
 
@@ -42,6 +42,8 @@ class Evaluation(Metrics):
     aim: Aim
     patients: int
     is_cross_fitted: bool
+    picked_its_epoch: bool
+    """The run, or a member of it, chose its best epoch on validation images, and some of those are counted here."""
     interval: tuple[float, float]
     baseline_f1: float
     share_found: Estimate
@@ -87,6 +89,11 @@ def validation_f1(project: Project, run: Run) -> float | None:
     return float(judge.outcome(run, images).counts.f1().mean()) if len(images := judge.images([run])) else None
 
 
+def picked_epoch(record: RunRecord) -> bool:
+    """Whether the run kept the best of several epochs by their validation F1. An ensemble records it of its members."""
+    return record.details.get("picked_epoch", False) or sum(epoch["f1"] is not None for epoch in record.epochs) > 1
+
+
 def measure_run(run: Run, truth: Truth, images: np.ndarray) -> Metrics:
     """At the thresholds as they stand, so only for images that nothing was fitted on."""
     width = truth.present.shape[1]
@@ -124,6 +131,7 @@ def evaluation_on(judge: Judge, run: Run, images: np.ndarray, with_rankings: boo
         aim=judge.aim,
         patients=int(outcome.patients.max()) + 1,
         is_cross_fitted=outcome.is_cross_fitted,
+        picked_its_epoch=picked_epoch(run.record) and bool(judge.project.images.in_split(Split.VALID)[images].any()),
         interval=outcome.headline(Aim.CHALLENGE).estimate().interval,
         baseline_f1=best_constant_f1(outcome.truth),
         share_found=found,

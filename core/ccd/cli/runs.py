@@ -15,8 +15,9 @@ from ccd.domain.splits import parse_split
 from ccd.formats.reports import as_columns
 from ccd.presentation.evaluation import evaluation_json, evaluation_lines
 from ccd.presentation.runs import comparison_sentences, concepts_by_run, run_json, run_rows
+from ccd.presentation.thresholds import UNTUNED_FOR_FINDINGS
 from ccd.services.run_table import write_run_table
-from ccd.services.thresholds import for_challenge
+from ccd.services.thresholds import for_challenge, lacks_operating_points
 from ccd.storage.project import Project
 
 
@@ -30,8 +31,10 @@ def evaluate(
     with Project(project) as opened:
         loaded = opened.runs.load(run)
         result = evaluation.evaluate(opened, loaded, parse_split(split))
-        values = {"run": loaded.record.run, "split": split, "threshold": for_challenge(opened, loaded).threshold}
-    report(as_json, values | evaluation_json(result), *evaluation_lines(result, parse_split(split)))
+        values = {"run": loaded.record.run, "split": split, "threshold": loaded.threshold}
+        values["challenge_threshold"] = for_challenge(opened, loaded).threshold
+        advice = [f"{UNTUNED_FOR_FINDINGS} Try: ccd tune PROJECT"] * lacks_operating_points(loaded, result.aim)
+    report(as_json, values | evaluation_json(result), *evaluation_lines(result, parse_split(split)), *advice)
 
 
 def runs(
@@ -47,6 +50,8 @@ def runs(
     lines = [as_columns(run_rows(summaries, aim)), f"The aim is {aim}. The current run is {current}."]
     if aim is Aim.FINDINGS and (by_concept := concepts_by_run(summaries)):
         lines = [as_columns(by_concept), "", *lines]
+    if picked := [each.record.run for each in summaries if each.evaluation and each.evaluation.picked_its_epoch]:
+        lines.append(f"The best epoch of {examples(picked)} was picked on these images, which flatters a little.")
     values = {"runs": list(map(run_json, summaries)), "current_run": current, "aim": aim}
     report(as_json, values, *lines if summaries else ["No runs yet."])
 

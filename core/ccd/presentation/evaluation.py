@@ -13,7 +13,7 @@ from ccd.domain.splits import Split
 from ccd.formats.reports import as_columns
 
 MOST_CONCEPT_ROWS = 25
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_IN_BRIEF = 3, 14
 _SPLIT_NAMES = {Split.TRAIN: "training", Split.VALID: "validation", Split.TEST: "test"}
 _CONCEPT_HEADINGS = [
     *("Concept", "Threshold", "Sensitivity", "Precision (PPV)", "Specificity", "NPV"),
@@ -109,17 +109,24 @@ def concept_phrase(result: ConceptResult) -> str:
     return f"{result.title}: {found}, sensitivity {share_text(table.sensitivity)}, {precision}"
 
 
+def epoch_caveat(evaluation: Evaluation) -> str:
+    """A sentence to append, or nothing."""
+    return " Its best epoch was picked on these images, which flatters it a little." * evaluation.picked_its_epoch
+
+
 def score_sentence(evaluation: Evaluation, kind: str = "validation") -> str:
     """The figure that ranks runs, with its interval, its count and the best constant answer."""
     score, images = evaluation.headline, images_text(evaluation, kind)
     if score.value is None:
         return f"None of the {images} has any concept, so sensitivity is unknown."
     figure = f"{score.value:.3f} (95% interval {score.low:.3f} to {score.high:.3f}) on {images}"
+    caveat = epoch_caveat(evaluation)
     if evaluation.aim is Aim.CHALLENGE:
-        return f"F1 {figure}; the best constant answer scores {evaluation.baseline_f1:.3f}."
+        return f"F1 {figure}; the best constant answer scores {evaluation.baseline_f1:.3f}.{caveat}"
     concepts = len(_with_positives(evaluation))
     name = "F1" if concepts == 1 else f"Mean F1 of {concepts:,} concepts"
-    return f"{name} {figure}; always suggesting {'it' if concepts == 1 else 'all'} scores {evaluation.baseline:.3f}."
+    constant = f"always suggesting {'it' if concepts == 1 else 'all'} scores {evaluation.baseline:.3f}"
+    return f"{name} {figure}; {constant}.{caveat}"
 
 
 def headline(evaluation: Evaluation | None, kind: str = "validation") -> str:
@@ -131,12 +138,33 @@ def headline(evaluation: Evaluation | None, kind: str = "validation") -> str:
         return score_sentence(evaluation, kind)
     images = images_text(evaluation, kind)
     if len(results) <= _MOST_NAMED:
-        return f"On {images}, with 95% intervals. " + " ".join(f"{concept_phrase(each)}." for each in results)
+        phrases = " ".join(f"{concept_phrase(each)}." for each in results)
+        return f"On {images}, with 95% intervals. {phrases}{epoch_caveat(evaluation)}"
     # A concept with one or two positives is at 0% or 100% by luck, and would always be the one named.
     enough = [each for each in results if each.confusion.positives >= 5]
     ordered = sorted(enough if len(enough) > 1 else results, key=lambda each: each.confusion.sensitivity.value or 0)
     weakest, strongest = concept_phrase(ordered[0]), concept_phrase(ordered[-1])
-    return f"{len(results):,} concepts on {images}. Least sensitive, {weakest}. Most, {strongest}."
+    extremes = f"The least sensitive is {weakest}. The most is {strongest}."
+    return f"{len(results):,} concepts on {images}. {extremes}{epoch_caveat(evaluation)}"
+
+
+def concepts_in_brief(evaluation: Evaluation | None) -> str:
+    """As `headline`, but for findings it lists more concepts and leaves their intervals out."""
+    if (
+        evaluation is None
+        or evaluation.aim is Aim.CHALLENGE
+        or len(results := _with_positives(evaluation)) <= _MOST_NAMED
+    ):
+        return headline(evaluation)
+    listed = sorted(results[:_MOST_IN_BRIEF], key=lambda each: each.confusion.sensitivity.value or 0)
+    text = " · ".join(f"{each.title[:24]} {sensitivity_and_precision(each.confusion)}" for each in listed)
+    more = f", and {len(results) - len(listed):,} rarer ones under Thresholds" * (len(results) > len(listed))
+    return f"Sensitivity / precision: {text}{more}.{epoch_caveat(evaluation)}"
+
+
+def sensitivity_and_precision(table: Confusion) -> str:
+    shares = table.sensitivity.value, table.ppv.value
+    return " / ".join("–" if share is None else f"{whole_percent(share)}%" for share in shares)
 
 
 def concept_rows(evaluation: Evaluation) -> list[list[str]]:
@@ -197,7 +225,8 @@ def summary_json(evaluation: Evaluation | None) -> dict[str, Any]:
     names = "images", "patients", "interval", "baseline_f1", "macro_f1", "macro_f1_interval", "baseline_macro_f1"
     if evaluation is None:
         return dict.fromkeys(names) | {"images": 0, "patients": 0}
-    values = {"aim": evaluation.aim.value} | {name: getattr(evaluation, name) for name in names}
+    values = {"aim": evaluation.aim.value, "picked_its_epoch": evaluation.picked_its_epoch}
+    values |= {name: getattr(evaluation, name) for name in names}
     return values | ({"per_concept": concepts_json(evaluation)} if evaluation.aim is Aim.FINDINGS else {})
 
 

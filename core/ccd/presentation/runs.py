@@ -10,7 +10,7 @@ from ccd.analysis.comparison import Comparison, RunSummary
 from ccd.analysis.evaluation import Evaluation
 from ccd.base.text import counted
 from ccd.domain.aim import Aim
-from ccd.presentation.evaluation import MOST_CONCEPT_ROWS, metrics_json, summary_json, whole_percent
+from ccd.presentation.evaluation import MOST_CONCEPT_ROWS, metrics_json, sensitivity_and_precision, summary_json
 
 _FIGURES = {
     Aim.CHALLENGE: ["F1", "95% interval", "Constant", "Images", "Precision", "Recall", "Exact match", "Hamming loss"],
@@ -87,7 +87,7 @@ def comparison_sentences(comparison: Comparison) -> str:
 
 
 def better_run_sentence(comparison: Comparison) -> str:
-    """For what `better_run` and `clearly_worse` return."""
+    """For what `better_run` returns."""
     return (
         f"Run {comparison.first} is better than {comparison.second}: {_score_name(comparison)} {_lead(comparison)} on"
         f" {counted(comparison.images, 'validation image')}."
@@ -108,7 +108,5 @@ def _number(value: float | None) -> str:
 
 
 def _pair(evaluation: Evaluation, code: str) -> str:
-    if (result := evaluation.per_concept.get(code)) is None:
-        return ""
-    shares = result.confusion.sensitivity.value, result.confusion.ppv.value
-    return " / ".join("–" if share is None else f"{whole_percent(share)}%" for share in shares)
+    result = evaluation.per_concept.get(code)
+    return sensitivity_and_precision(result.confusion) if result else ""

@@ -10,7 +10,7 @@ from ccd.analysis.tuning.operating_points import FEWEST_POSITIVES_TO_TUNE
 from ccd.base.text import counted
 from ccd.domain.aim import Aim
 from ccd.domain.concepts import Concept
-from ccd.domain.threshold_evaluator import Change
+from ccd.domain.threshold_evaluator import Change, ThresholdEvaluator
 from ccd.domain.thresholds import LEVELS, Thresholds
 from ccd.presentation.evaluation import (
     concept_json,
@@ -36,6 +36,7 @@ METHOD_TITLES = {
     Method.MEDIAN: "One global threshold: the median of the best in five folds",
     Method.PER_CONCEPT: "A threshold for each concept, where that helps the mean F1 on images held out",
 }
+UNTUNED_FOR_FINDINGS = "This run's threshold was not tuned for findings, so it may miss rare ones."
 _SET_FIGURES = 6
 
 
@@ -88,7 +89,7 @@ def set_json(summary: SetSummary) -> dict[str, Any]:
 
 def proposal_lines(proposal: Proposal, concepts: Sequence[Concept]) -> list[str]:
     """What `tune` prints."""
-    remark, held_out = proposal_remark(proposal, concepts), proposal.held_out
+    remark, held_out = _remark_with_costs(proposal, concepts), proposal.held_out
     if held_out is None:
         return [remark]
     if isinstance(proposal.goal, Requirement):
@@ -111,7 +112,7 @@ def proposal_json(proposal: Proposal, valid: Evaluation | None, concepts: Sequen
         "valid_interval": valid and valid.interval,
         "threshold": proposal.thresholds.overall / LEVELS,
         "rules": len(proposal.thresholds.rules),
-        "remark": proposal_remark(proposal, concepts),
+        "remark": _remark_with_costs(proposal, concepts),
     }
     if isinstance(goal, Requirement) and held_out and (code := concepts[goal.concept].code) in held_out.per_concept:
         values.setdefault("per_concept", {code: concept_json(held_out.per_concept[code])})
@@ -129,8 +130,23 @@ def held_out_line(evaluation: Evaluation, concept: Concept | None) -> str:
     return "Held out: " + ", ".join(f"{name} {share_text(share)}" for name, share in shares.items())
 
 
+def global_hint(evaluator: ThresholdEvaluator) -> str:
+    followers = len(evaluator.evaluation_set.rows.keys() - evaluator.thresholds.rules.keys())
+    if not followers:
+        return "No concept follows the global threshold. Pick a concept to see and move its own."
+    return f"It holds for {counted(followers, 'concept')} without an own threshold. Drag a line to see what changes."
+
+
+def _remark_with_costs(proposal: Proposal, concepts: Sequence[Concept]) -> str:
+    """For a requirement, also its concept's whole 2×2 table."""
+    text, goal, held_out = proposal_remark(proposal, concepts), proposal.goal, proposal.held_out
+    if isinstance(goal, Requirement) and held_out and (result := held_out.per_concept.get(concepts[goal.concept].code)):
+        text += f" These figures are held out, on {images_text(held_out, '')}. {confusion_sentences(result.confusion)}"
+    return text
+
+
 def proposal_remark(proposal: Proposal, concepts: Sequence[Concept]) -> str:
-    """What the tuning chose. For a requirement, also all that it costs."""
+    """What the tuning chose."""
     goal, thresholds = proposal.goal, proposal.thresholds
     overall, own = percent(thresholds.overall), sum(not rule.is_users for rule in thresholds.rules.values())
     if isinstance(goal, Requirement):
@@ -139,8 +155,6 @@ def proposal_remark(proposal: Proposal, concepts: Sequence[Concept]) -> str:
             f"{concept.title} is locked at {percent(thresholds.level(goal.concept))}, where its {goal.measure} is at"
             f" least {100 * goal.least:g}% with 95% confidence."
         )
-        if proposal.held_out and (result := proposal.held_out.per_concept.get(concept.code)):
-            text += f" Held out, on {images_text(proposal.held_out, '')}: {confusion_sentences(result.confusion)}"
     elif goal is Method.OPERATING_POINTS:
         text = (
             f"{counted(own, 'concept')} {'has a threshold of its' if own == 1 else 'have thresholds of their'} own."

@@ -74,6 +74,13 @@ def for_challenge(project: Project, run: Run) -> Run:
     return replace(run, thresholds=run.thresholds.for_challenge())
 
 
+def lacks_operating_points(run: Run, aim: Aim) -> bool:
+    """Whether the aim is findings while the run has one global threshold that no person chose, as older runs do."""
+    thresholds = run.thresholds
+    has_own = thresholds.overall_is_users or any(rule.level for rule in thresholds.rules.values())
+    return aim is Aim.FINDINGS and thresholds.challenge_level is None and not has_own
+
+
 def propose(
     project: Project, run: Run, goal: Method | Requirement | Aim | None, progress: Progress, with_training: bool = True
 ) -> Proposal:

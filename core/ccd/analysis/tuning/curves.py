@@ -81,7 +81,7 @@ def concept_charts(evaluator: ThresholdEvaluator, concept: int, patients: np.nda
     ]
     if aim is Aim.FINDINGS:
         specificity = Series("Specificity", x, 1 - curves.false_alarm_rate[_SHOWN], PINK)
-        second = Chart("Sensitivity and specificity", _AXIS, "", [sensitivity, specificity], (0, 100), (0, 1))
+        second = Chart("Trade-off", _AXIS, "", [sensitivity, specificity], (0, 100), (0, 1))
     else:
         overall = evaluator.overall_curve(concept)
         # The curve plunges at the lowest thresholds. Showing all of that would flatten the part that matters.
@@ -116,7 +116,7 @@ def global_charts(evaluator: ThresholdEvaluator, patients: np.ndarray, aim: Aim)
     counts, x = evaluator.counts_by_global_level(levels), levels * _PERCENT
     hits, predicted, true = counts.hits.mean(axis=1), counts.predicted.mean(axis=1), counts.true.mean()
     if aim is Aim.FINDINGS:
-        title, precision, recall = "All concepts pooled", _share(hits, predicted), _share(hits, np.array(true))
+        title, precision, recall = "Pooled", _share(hits, predicted), _share(hits, np.array(true))
         ratios = [Ratio.of(patients, 2.0 * h, p + counts.true) for h, p in zip(*counts[:2], strict=True)]
     else:
         counted = np.count_nonzero(counts.predicted + counts.true, axis=1)
