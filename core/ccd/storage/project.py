@@ -12,12 +12,12 @@ from typing import Self
 import numpy as np
 
 from ccd.domain.concepts import Concept, concept_key, concepts_by_spelling
+from ccd.domain.groups import GroupKeys, group_images
+from ccd.domain.hold_out import SplitInputs, SplitSource, assign_splits
 from ccd.domain.image_ids import ImageIndex
 from ccd.domain.labels import ImportedLabels, State, Truth, cell_matrix
 from ccd.domain.opinions import WHOLE_IMAGE, merged
 from ccd.domain.review import Status
-from ccd.domain.groups import GroupKeys, group_images
-from ccd.domain.hold_out import SplitInputs, SplitSource, assign_splits
 from ccd.domain.splits import Split
 from ccd.imaging.fingerprint import stack_fingerprints
 from ccd.imaging.loading import FileState

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ccd.domain.concepts import Concept
+from ccd.domain.concepts import Concept, concept_key
 from ccd.domain.opinions import merged
 from ccd.storage.project import Project
 
@@ -19,17 +19,18 @@ class ConceptColumns:
     targets: np.ndarray
 
     @classmethod
-    def of(cls, project: Project, given: Sequence[Concept], switched_off: Set[str] = frozenset()) -> Self:
+    def of(cls, project: Project, given: Sequence[Concept], without: Set[str] = frozenset()) -> Self:
         """Adds the concepts that the project lacks. One that was merged counts toward the one that was kept."""
-        ids, merges = project.add_concepts(given).tolist(), project.decisions.merges()
-        is_dropped = [at in merges and each.code in switched_off for at, each in zip(ids, given, strict=True)]
-        targets = np.where(is_dropped, -1, [merged(at, merges) for at in ids])
+        wanted, merges = [at for at, each in enumerate(given) if each.code not in without], project.decisions.merges()
+        targets = np.full(len(given), -1)
+        targets[wanted] = [merged(at, merges) for at in project.add_concepts([given[at] for at in wanted]).tolist()]
         return cls(np.unique(targets[targets >= 0]), targets)
 
     @classmethod
     def of_run(cls, project: Project, given: Sequence[Concept], concepts: np.ndarray) -> Self:
         """To the columns that a run of this detector has already."""
-        ids, merges = project.add_concepts(given), project.decisions.merges()
+        keys, merges = project.vocabulary.keys(), project.decisions.merges()
+        ids = np.array([keys.get(concept_key(each.code), -1) for each in given])
         targets = np.where(np.isin(ids, concepts), ids, [merged(at, merges) for at in ids.tolist()])
         return cls(concepts, np.where(np.isin(targets, concepts), targets, -1))
 
