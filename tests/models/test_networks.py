@@ -122,6 +122,7 @@ def test_heads_give_the_same_scores_through_the_devices_products(project, monkey
     plain = train(project, recipe, Progress())
     gpu = replace(runtime.start_keras(), is_gpu=True, description="GPU (stand-in)")
     monkeypatch.setattr(runtime, "start_keras", lambda: gpu)
+    monkeypatch.setattr(runtime, "has_gpu", lambda: True)
     monkeypatch.setattr(runtime, "_PRODUCTS_WORTH_A_GPU", 0)
     assert train(project, recipe, Progress()).device == gpu.description
     assert project.runs.load().scores.values == pytest.approx(project.runs.load(plain.run).scores.values, abs=0.02)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ccd.base.blocks import Multiply
 from ccd.base.errors import UserError
-from ccd.models.device import Device, start_keras
+from ccd.models.device import Device, has_gpu, start_keras
 from ccd.models.run_logger import RunLogger
 
 # About ten seconds of a small CPU, which is twice what starting Keras takes.
@@ -31,9 +31,10 @@ class Runtime:
         return device
 
     def multiplier(self, products: int) -> Multiply:
-        """A matrix product: on the GPU, if there is one and the job's multiplications repay starting it."""
-        if products < _PRODUCTS_WORTH_A_GPU or not self.start_device().is_gpu:
+        """Returns a matrix product: on the GPU, if there is one and the job's multiplications repay starting it."""
+        if products < _PRODUCTS_WORTH_A_GPU or not has_gpu():
             return np.matmul
+        self.start_device()
         from ccd.models.networks.building import multiply_on_device
 
         return multiply_on_device

@@ -108,7 +108,7 @@ class LinearRidge:
                 out[batch] = estimates
                 progress.advance(len(batch))
             else:
-                out[np.ix_(batch, concepts)] = estimates
+                out[np.ix_(batch, np.array(concepts))] = estimates
         for cluster, system in clusters:
             for batch, concepts, estimates in system.left_out(rows, groups, batches):
                 out[np.ix_(batch, np.array(cluster.concepts)[concepts])] = estimates
