@@ -29,7 +29,7 @@ def test_a_lasso_takes_only_what_is_visible_into_review(user, tmp_path):
     user.click(space.beside_button)
     user.settle()
     first, second = space.panes
-    assert (first.run.currentText(), second.run.currentText()) == ("2-cedd", "1-cedd")
+    assert (first.run.currentText(), second.run.currentText()) == ("2-cedd-ridge", "1-cedd-knn")
     lasso_left_half(first.canvas)
     x, training = first.points[:, 0], user.session.project.images.in_split("train")
     middle = (x[training].min() + x[training].max()) / 2
