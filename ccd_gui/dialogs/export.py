@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QComboBox, QDialog, QFileDialog, QFormLayout, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFileDialog, QFormLayout, QLineEdit, QVBoxLayout, QWidget
 
+from ccd.analysis.comparison import Comparison
 from ccd.base.text import counted
 from ccd.domain.runs import Run
 from ccd.domain.splits import Split
 from ccd.formats.editions import EDITIONS
+from ccd.presentation.runs import better_run_sentence
 from ccd.services.exporting.choices import PLAIN_CSV, predicts_cuis, usual_format, usual_split
 from ccd.services.requests.exporting import ALL
 from ccd.storage.project import Project
@@ -34,19 +36,47 @@ class ExportDialog(QDialog):
         self.export_button = button("Export…", self.accept, "primary")
         self.export_button.setDefault(True)
 
-        about = f"This writes what run {run.record.run} suggests, and nothing of people's decisions."
-        if not predicts_cuis(project, run):
-            about += " ImageCLEF takes only CUIs, and this project has other concepts."
+        self._runs = [run.record.run]
+        self._caveat = (
+            "" if predicts_cuis(project, run) else " ImageCLEF takes only CUIs, and this run has other concepts."
+        )
+        self._about = label(role="muted", wrap=True)
+        self.warning = label(role="problem", wrap=True)
+        self.use_better = QCheckBox()
+        self.use_better.toggled.connect(self._describe)
+        self.format.currentIndexChanged.connect(self._describe)
+        self._describe()
         form = QFormLayout()
         form.addRow("&Format", self.format)
         form.addRow("&Images", self.split)
         form.addRow("Id file", row(self.id_file, button("Choose…", self._choose_id_file)))
         layout = QVBoxLayout(self)
         layout.setSpacing(12)
-        layout.addWidget(label(about, "muted", wrap=True))
+        layout.addWidget(self._about)
         layout.addLayout(form)
+        for widget in (self.warning, self.use_better):
+            layout.addWidget(widget)
+            widget.hide()
         layout.addLayout(row(None, button("Cancel", self.reject), self.export_button))
         self.setMinimumWidth(580)
+
+    @property
+    def run(self) -> str:
+        return self._runs[self.use_better.isChecked()]
+
+    def offer_better_run(self, comparison: Comparison | None) -> None:
+        if comparison:
+            self._runs.append(comparison.first)
+            self.warning.setText(f"⚠ {better_run_sentence(comparison)}")
+            self.use_better.setText(f"Export &run {comparison.first} instead")
+            self.warning.show()
+            self.use_better.show()
+
+    def _describe(self) -> None:
+        is_submission = self.format.currentData() in EDITIONS
+        thresholds = " It uses the challenge's thresholds, except those that you set." if is_submission else ""
+        about = f"This writes what run {self.run} suggests, and nothing of people's decisions."
+        self._about.setText(about + thresholds + self._caveat)
 
     @property
     def file_name(self) -> str:

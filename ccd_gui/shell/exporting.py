@@ -1,13 +1,11 @@
-"""Exports from the window."""
+"""Exports from the window. Their modules are imported on first use, since they are not needed to start it."""
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from ccd.base.text import counted
-from ccd.services.requests.exporting import Export, Exported, parse_split_choice
 from ccd_gui.dialogs.files import choose_target
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import ask
@@ -17,27 +15,30 @@ class Exporting:
     def __init__(self, window: QWidget, session: Session) -> None:
         self._window = window
         self._session = session
+        self._comparer = session.background()
 
     def submission(self) -> None:
-        from ccd_gui.dialogs.export import ExportDialog  # its formats are not needed to start the window
+        from ccd.analysis.comparison import better_run
+        from ccd_gui.dialogs.export import ExportDialog
 
-        run = self._session.run
+        session, run = self._session, self._session.run
         assert run is not None
-        dialog = ExportDialog(self._window, self._session.project, run)
+        dialog = ExportDialog(self._window, session.project, run)
 
         def export() -> None:
-            split, ids = dialog.split.currentData(), dialog.id_file.text().strip()
-            choices = {"split": parse_split_choice(split), "ids": Path(ids) if ids else None}
-            self._export(dialog.file_name, dialog.format.currentData(), run=run.record.run, **choices)
+            if target := choose_target(self._window, "Export", dialog.file_name):
+                choices = dialog.format.currentData(), dialog.run, dialog.split.currentData()
+                self._start(target, *choices, dialog.id_file.text().strip())
 
+        session.read(self._comparer, lambda project: better_run(project, run), dialog.offer_better_run)
         dialog.accepted.connect(export)
+        dialog.finished.connect(self._comparer.forget)
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
 
     def table(self, format_name: str) -> None:
         """Scores, labels or cases, of all images."""
-        run = self._session.run
-        self._export(f"{format_name}.csv", format_name, run=run.record.run if run else None)
+        self._export(f"{format_name}.csv", format_name)
 
     def reviewed_labels(self, suffix: str) -> None:
         self._export(f"reviewed.{suffix}", f"reviewed-{suffix}")
@@ -54,17 +55,25 @@ class Exporting:
         question = "The names of DICOM files may name patients. Use them in exports, until the project is closed?"
         self._session.identify = not self._session.identify and ask(self._window, question, "Use file names")
 
-    def _export(self, file_name: str, format_name: str, **choices: Any) -> None:
+    def _export(self, file_name: str, format_name: str) -> None:
+        run = self._session.run
         if target := choose_target(self._window, "Export", file_name):
-            self._start(target, format_name, **choices)
+            self._start(target, format_name, run.record.run if run else None)
 
-    def _start(self, target: Path, format_name: str, **choices: Any) -> None:
-        job = self._session.start_job(
-            "Exporting", Export(target, format_name, identify=self._session.identify, **choices)
-        )
-        job.then(self._report)
-        job.failed.connect(self._session.warned)
+    def _start(
+        self, target: Path, format_name: str, run: str | None = None, split: str | None = None, id_file: str = ""
+    ) -> None:
+        from ccd.presentation.exporting import export_notes
+        from ccd.services.requests.exporting import Export, Exported, parse_split_choice
 
-    def _report(self, done: Exported) -> None:
-        message = " ".join([f"Wrote {counted(done.images, 'image')} to {done.path}.", *done.notes])
-        (self._session.warned if done.notes else self._session.told).emit(message)
+        session, ids = self._session, Path(id_file) if id_file else None
+
+        def report(done: Exported) -> None:
+            notes = export_notes(done)
+            message = " ".join([f"Wrote {counted(done.images, 'image')} to {done.path}.", *notes])
+            (session.warned if notes else session.told).emit(message)
+
+        request = Export(target, format_name, parse_split_choice(split), run, ids, session.identify)
+        job = session.start_job("Exporting", request)
+        job.then(report)
+        job.failed.connect(session.warned)

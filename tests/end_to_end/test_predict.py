@@ -62,6 +62,12 @@ def test_dicom_files_go_by_their_hash_unless_identified(ccd, trained, tmp_path, 
     assert [*rows_of(out)] == [sound.stem, broken.stem]
 
 
+def test_a_folder_with_no_readable_file_names_no_patient(ccd, trained, tmp_path):
+    broken = write_ct(tmp_path / "archive" / f"{PRIVATE[0]}.dcm")
+    broken.write_bytes(broken.read_bytes()[:-900])
+    assert PRIVATE[0] not in ccd("predict", trained[1], broken.parent, tmp_path / "out.csv", fails=True)
+
+
 def test_mistakes_are_named(ccd, trained, phantoms, tmp_path):
     saved, out = trained[1], tmp_path / "out.csv"
     assert "does not exist" in ccd("predict", saved, phantoms, tmp_path / "nowhere" / "out.csv", fails=True)

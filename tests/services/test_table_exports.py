@@ -3,11 +3,14 @@ import zipfile
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from ccd.domain.labels import State
 from ccd.domain.review import Decision, Edit
+from ccd.domain.thresholds import Rule, Thresholds
 from ccd.services.exporting import table_files
-from tests.support import add_run, make_project
+from tests.dicom_files import PRIVATE, write_ct
+from tests.support import add_run, make_project, write_files
 
 
 def rows_of(path):
@@ -62,6 +65,38 @@ def test_cases_have_pseudonyms_and_name_files_only_on_request(ccd, project, tmp_
     assert cases["a"][3] == cases["b"][3] != "" and "Smith" not in str(rows)
     ccd("export", project.folder, tmp_path / "c.csv", "--format", "cases", "--identify", "--split", "test")
     assert [row[-1] for row in rows_of(tmp_path / "c.csv")] == ["file", "test/c,1.png"]
+
+
+@pytest.mark.parametrize("name", ["scores", "labels", "csv"])
+def test_a_replaced_file_does_not_get_the_earlier_pictures_row(ccd, project, tmp_path, name):
+    add_run(project, 0.9)
+    Image.radial_gradient("L").save(project.source / "train" / "b.png")
+    ccd("export", project.folder, tmp_path / "out.csv", "--format", name, "--split", "all")
+    rows = {row[0]: row[1:] for row in rows_of(tmp_path / "out.csv")[1:]}
+    assert any(rows.pop("a")) and not any(rows.pop("b", [])) and [*rows] == ["c,1"]
+
+
+def test_an_id_file_names_no_patient_without_identify(ccd, tmp_path):
+    name, out = PRIVATE[0], tmp_path / "out.csv"
+    write_ct(tmp_path / "source" / f"{name}_1.dcm")
+    write_files(tmp_path, tables={"ids.txt": f"{name}_1\n", "more.txt": f"{name}_2\n"})
+    with make_project(tmp_path, []) as project:
+        command = "export", project.folder, out, "--format", "cases", "--ids"
+        ccd(*command, tmp_path / "ids.txt")
+        assert [row[0] for row in rows_of(out)[1:]] == project.aliases()
+    assert name not in ccd(*command, tmp_path / "more.txt", fails=True)
+    ccd(*command, tmp_path / "ids.txt", "--identify")
+    assert rows_of(out)[1][0] == f"{name}_1"
+
+
+def test_imageclef_formats_use_the_challenges_thresholds_and_csv_the_runs_own(ccd, tmp_path):
+    with make_project(tmp_path, ["test/x.png", "train/a.png"], {"train.csv": "ID,CUIs\na,C1;C2;C3\n"}) as project:
+        run = add_run(project, [0.6, 0.2, 0.3]).record.run
+        tuned_and_users = {1: Rule(100, tuned=True), 2: Rule(250)}
+        project.runs.store_thresholds(run, Thresholds(500, tuned_and_users, challenge_level=400))
+    for name, listed in (("imageclef-2026", "C1;C3"), ("csv", "C1;C3;C2")):
+        ccd("export", project.folder, tmp_path / "out.csv", "--format", name)
+        assert rows_of(tmp_path / "out.csv")[1] == ["x", listed]
 
 
 def test_an_unknown_format_lists_all_of_them(ccd, project, tmp_path):

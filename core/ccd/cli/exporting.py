@@ -10,6 +10,7 @@ from ccd.base.text import counted
 from ccd.cli.console import console_progress
 from ccd.cli.options import AsJson, Identify, IdFile, ProjectFolder, RunId, report
 from ccd.formats.editions import DEFAULT_EDITION, EDITIONS
+from ccd.presentation.exporting import export_notes
 from ccd.services.handlers.dispatch import execute
 from ccd.services.requests.exporting import Export, Predict, parse_split_choice
 from ccd.storage.project import Project
@@ -44,7 +45,9 @@ def export(
     with Project(project) as opened, console_progress() as progress:
         done = execute(request, progress, opened)
     summary = f"Wrote {counted(done.images, 'image')} ({done.split}) to {out} as {done.format}"
-    report(as_json, asdict(done), summary, *done.notes)
+    notes, better = export_notes(done), done.better_run.first if done.better_run else None
+    remedy = [f"To export that one, add --run {better}."] if better else []
+    report(as_json, vars(done) | {"notes": notes, "better_run": better}, summary, *notes, *remedy)
 
 
 def predict(

@@ -17,6 +17,7 @@ from ccd.services.exporting.exports import checked_format, write_run
 from ccd.services.importing.create import create_project
 from ccd.services.importing.label_choice import LabelChoice
 from ccd.services.requests.exporting import Predict, Predicted, Unreadable
+from ccd.services.training.run_file import read_run_file
 from ccd.services.training.sharing import apply_run
 from ccd.storage.project import Project
 
@@ -31,8 +32,7 @@ def predict(request: Predict, progress: Progress) -> Predicted:
 
     def write(project: Project, run: Run, ids: list[str]) -> Predicted:
         count, notes = write_run(project, run, request.target, name, ids, progress)
-        if ids != project.images.ids:
-            notes.append(_HASH_NOTE)
+        notes += naming_notes(project, ids)
         return Predicted(str(request.target), name, count, unreadable_in(project, ids), notes)
 
     return with_predictions(request.run_file, request.source, request.identify, progress, write)
@@ -48,9 +48,10 @@ def with_predictions(
         if not isinstance(event, Notice):
             progress.send(event)
 
+    read_run_file(run_file)  # a wrong file is refused before the folder is read
     quiet = Progress(without_notices)
     with TemporaryDirectory(prefix="ccd-") as scratch:
-        create_project(Path(scratch) / "project", source, LabelChoice(reads_tables=False), quiet)
+        create_project(Path(scratch) / "project", source, LabelChoice(reads_tables=False), quiet, identify=identify)
         with Project(Path(scratch) / "project") as project:
             record = apply_run(project, run_file, quiet)
             return use(project, _without_switched_off(project.runs.load(record.run)), _ids(project, identify))
@@ -59,6 +60,10 @@ def with_predictions(
 def _without_switched_off(run: Run) -> Run:
     """A concept that was merged before the run was saved is among them."""
     return replace(run, retired=frozenset(at for at, rule in run.thresholds.rules.items() if rule.off))
+
+
+def naming_notes(project: Project, ids: list[str]) -> list[str]:
+    return [] if ids == project.images.ids else [_HASH_NOTE]
 
 
 def unreadable_in(project: Project, ids: list[str]) -> list[Unreadable]:

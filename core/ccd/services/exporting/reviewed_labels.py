@@ -7,6 +7,7 @@ from ccd.domain.opinions import WHOLE_IMAGE
 from ccd.domain.splits import Split
 from ccd.formats import reviewed
 from ccd.services.exporting.choices import REVIEWED_CSV, REVIEWED_JSONL
+from ccd.services.exporting.rows import exported_in
 from ccd.services.exporting.writing import export_file
 from ccd.storage.project import Project
 
@@ -15,7 +16,7 @@ WRITERS = {REVIEWED_CSV: reviewed.write_csv, REVIEWED_JSONL: reviewed.write_json
 
 def write_reviewed(project: Project, target: Path, format_name: str, split: Split | None, identify: bool) -> int:
     """Returns the number of images written."""
-    in_split, ids, marks = project.images.in_split(split), project.exported_ids(identify), project.decisions.marks()
+    in_split, ids, marks = exported_in(project, split), project.exported_ids(identify), project.decisions.marks()
     images: dict[int, reviewed.ReviewedImage] = {}
     for image, concept, state, source, reader, time, run, score, *flags in project.decisions.provenance():
         if not in_split[image]:

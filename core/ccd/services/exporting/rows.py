@@ -1,15 +1,18 @@
 """Which images an export has, in what order, and under which ids."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from natsort import natsorted
 
 from ccd.base.errors import UserError
-from ccd.base.text import examples
+from ccd.base.text import counted, examples
 from ccd.domain.image_ids import ImageIndex, stem, unique_ids
+from ccd.domain.privacy import IdentifyingError, names_withheld
 from ccd.domain.splits import Split
+from ccd.formats.challenge import read_ids
 from ccd.storage.project import Project
 
 
@@ -18,8 +21,13 @@ class Rows(NamedTuple):
     ids: list[str]
 
 
+def exported_in(project: Project, split: Split | None) -> np.ndarray:
+    """Returns the mask of the split's images, without those whose file now holds another picture."""
+    return project.images.in_split(split) & ~project.images.displaced
+
+
 def images_of(project: Project, split: Split | None) -> np.ndarray:
-    if not len(images := np.flatnonzero(project.images.in_split(split))):
+    if not len(images := np.flatnonzero(exported_in(project, split))):
         raise UserError(f"The project has no {split} split. Choose another, or all.")
     return images
 
@@ -42,12 +50,20 @@ def submission_rows(project: Project, split: Split | None, names: Sequence[str],
     return Rows(np.array(images), [ids[image] for image in images])
 
 
-def listed_rows(project: Project, split: Split | None, ids: Sequence[str]) -> Rows:
-    """The images of an id file, in its order and spelling."""
-    candidates = np.flatnonzero(project.images.in_split(split))
-    index = ImageIndex(*([names[image] for image in candidates] for names in (project.images.paths, project.aliases())))
-    found = [index.find(image_id) for image_id in ids]
-    if lacking := [image_id for image_id, images in zip(ids, found, strict=True) if len(images) != 1]:
-        where = f"the {split} split" if split else "the project"
-        raise UserError(f"The id file lists {examples(lacking)}, for which {where} has no image, or several.")
-    return Rows(candidates[[images[0] for images in found]], [stem(i) if "/" not in i else i for i in ids])
+def listed_rows(project: Project, split: Split | None, id_file: Path, identify: bool) -> Rows:
+    """The images of an id file, in its order and spelling. Those with pseudonyms keep them, unless `identify`."""
+    candidates, names = np.flatnonzero(exported_in(project, split)), project.exported_ids(identify)
+    index = ImageIndex(*([each[image] for image in candidates] for each in (project.images.paths, project.aliases())))
+    with names_withheld(project.images.has_dicom and not identify):
+        ids = read_ids(id_file)
+        found = [index.find(image_id) for image_id in ids]
+        if lacking := [image_id for image_id, images in zip(ids, found, strict=True) if len(images) != 1]:
+            where = f"the {split} split" if split else "the project"
+            message = f"The id file lists {{}}, for which {where} has no image, or several."
+            raise IdentifyingError(message.format(examples(lacking)), message.format(counted(len(lacking), "id")))
+    images = candidates[[each[0] for each in found]]
+    spellings = (image_id if "/" in image_id else stem(image_id) for image_id in ids)
+    pairs = zip(images.tolist(), spellings, strict=True)
+    return Rows(
+        images, [given if names[image] == project.images.ids[image] else names[image] for image, given in pairs]
+    )

@@ -31,7 +31,7 @@ def write_suggestions(
         lists.append([project.concepts[concept].code for concept in strongest_first])
 
     notes = []
-    if unscored := [ids[at] for at in np.flatnonzero(~run.scores.covers(images))]:
+    if unscored := [ids[at] for at in np.flatnonzero(~run.scores.covers(images)).tolist()]:
         notes.append(f"Rows are empty for {counted(len(unscored), 'image')} with no scores: {examples(unscored)}.")
     if edition:
         most = edition.most_concepts

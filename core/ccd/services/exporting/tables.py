@@ -47,9 +47,15 @@ def label_rows(truth: Truth, images: np.ndarray, concepts: np.ndarray) -> np.nda
 
 
 def case_keys(project: Project) -> dict[str, Sequence[str | None]]:
-    """Returns each image's pseudonymous patient, study and series: from its header, else a table, else its path."""
+    """Returns each image's pseudonymous patient, study and series: from its header, else a table, else its path.
+
+    Images that the splits keep together as one patient's share one key, whichever of these joined them.
+    """
     stored = project.image_store.keys(len(project.images))
-    return {
+    found = {
         name: [next(filter(None, keys), None) for keys in zip(*(stored[column] for column in columns), strict=True)]
         for name, columns in _KEY_SOURCES.items()
     }
+    groups = project.groups(by_content=False).tolist()
+    patients = {group: key for group, key in zip(groups[::-1], found["patient"][::-1], strict=True) if key}
+    return {**found, "patient": list(map(patients.get, groups))}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, Literal
 
+from ccd.analysis.comparison import Comparison
 from ccd.analysis.exploring.spaces import Source
 from ccd.domain.splits import Split, parse_split
 from ccd.services.requests.base import ProjectRequest, Request
@@ -18,11 +19,14 @@ def parse_split_choice(text: str | None) -> SplitChoice:
 
 @dataclass(frozen=True)
 class Exported:
+    """`better_run` compares a clearly better run, if there is one, with the one that was written."""
+
     path: str
     format: str
     split: str
     images: int
     notes: list[str]
+    better_run: Comparison | None = None
 
 
 @dataclass(frozen=True)
