@@ -109,7 +109,9 @@ class ConceptPage(QWidget):
         # A crop can show that a concept is there, but not that it is nowhere. Those come back as whole images.
         again = {at for at, state in states.items() if state is not State.PRESENT and self.tiles.crop_of(at)}
         states = {at: state for at, state in states.items() if at not in again}
-        if not self._apply(review.edit(project, states)):
+        edits: list[BulkEdit | None] = []
+        is_valid = self._session.attempt(lambda: edits.append(review.edit(project, states)), "That was not saved.")
+        if not (is_valid and self._apply(edits[0])):
             return
         review.close_page([at for at in self.tiles.page if at not in again], states)
         self._shown_whole |= again

@@ -1,11 +1,13 @@
 """Keeps the viewer on the current image and frame, and the images around it decoded."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
 from ccd.imaging.loading import UnreadableImage, load_scan
 from ccd.imaging.scan import Scan
+from ccd.services.importing.checking import holds_another_picture
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.pictures import Pictures
 from ccd_gui.workspaces.review.viewer import Viewer
@@ -21,7 +23,7 @@ class Showing(QObject):
         super().__init__(viewer)
         self._session, self._viewer = session, viewer
         self._scans = Pictures(self, megabytes=400, threads=2)
-        self._frames = session.background()
+        self._frames, self._checker = session.background(), session.background()
         self._path: Path | None = None
         self._frame = 0
         self._scans.arrived.connect(self._show_if_awaited)
@@ -74,8 +76,20 @@ class Showing(QObject):
         near = [session.selection.images[place] for place in places if 0 <= place < len(session.selection.images)]
         self._scans.want([session.project.image_path(image) for image in near])
         self._scans.get(path, _WAIT_FOR_PICTURE_SECONDS)
-        self._path = path
+        self._path, image = path, session.selection.current
         self._show_if_awaited(path)
+        session.read(
+            self._checker, lambda project: holds_another_picture(project, image), partial(self._withhold_if, path)
+        )
+
+    def _withhold_if(self, path: Path, is_replaced: bool) -> None:
+        """A decision would go to the picture that the file used to hold."""
+        if is_replaced and path == self._path:
+            self._path = None
+            self._present(
+                "This file now holds another picture than the one that the project knows.\n\n"
+                "Choose File ▸ Look for new images to take it in."
+            )
 
     def _show_if_awaited(self, path: Path) -> None:
         if path == self._path:

@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ccd.base.errors import UserError
 from ccd.domain.concepts import clean_code
 from ccd.formats.columns import Role, find_header
-from ccd.formats.tables import Row, Table, parse_number, read_table
+from ccd.formats.tables import Row, Table, parse_number, read_table, table_error
 
 _HEADINGS = {
     "x": ("x", "left", "xmin", "x1"),
@@ -46,7 +45,7 @@ def read_mark_rows(path: Path) -> list[MarkRow]:
     }
     image, concept = layout.column(Role.IMAGE), layout.column(Role.CONCEPTS)
     if image is None or concept is None or not {"x", "y"} <= columns.keys():
-        raise UserError(f"{path} needs a header with ID, Concept, x and y, and for boxes width and height.")
+        raise table_error(path, " needs a header with ID, Concept, x and y, and for boxes width and height.")
     if {"right", "bottom"} <= columns.keys():  # beside corners, a width and height are the image's
         columns = {name: at for name, at in columns.items() if name not in ("width", "height")}
     rows = []
@@ -68,9 +67,9 @@ def read_mark_rows(path: Path) -> list[MarkRow]:
         code = clean_code(row.cell(concept))
         rows.append(MarkRow(row.line, row.cell(image), code, x, y, *size, None if frame is None else int(frame)))
     if not rows:
-        raise UserError(f"{path} holds no point or box.")
+        raise table_error(path, " holds no point or box.")
     if all(max(row.x + row.width, row.y + row.height) <= 1 for row in rows):
-        raise UserError(f"{path} has no coordinate above 1, so they seem to be shares of the image. Give pixels.")
+        raise table_error(path, " has no coordinate above 1, so they seem to be shares of the image. Give pixels.")
     return rows
 
 

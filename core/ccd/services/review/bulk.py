@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ccd.base.errors import UserError
+from ccd.base.text import counted
 from ccd.domain.labels import State
 from ccd.domain.review import BulkEdit, Decision, Edit
 from ccd.domain.runs import Run
 from ccd.domain.thresholds import LEVELS
+from ccd.services.importing.checking import holds_another_picture
 from ccd.storage.project import Project
 
 # With no error among these, the error rate is under 5% with 95% confidence.
@@ -71,6 +73,11 @@ class ConceptReview:
 
     def edit(self, project: Project, states: Mapping[int, State], seen: bool = True) -> BulkEdit | None:
         """Leaves out what was decided meanwhile, in another window or by a merge."""
+        if seen and (replaced := sum(holds_another_picture(project, image) for image in states)):
+            raise UserError(
+                f"Another picture has taken the place of {counted(replaced, 'image')} on this page."
+                " Choose File ▸ Look for new images first."
+            )
         parts = tuple(
             Edit(image, (self._decision(image, state),), None, self.run.record.run)
             for image, state in states.items()

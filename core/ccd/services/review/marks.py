@@ -4,15 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from ccd.base.errors import UserError
 from ccd.base.parallel import map_ahead
 from ccd.base.progress import Progress
 from ccd.domain.labels import State
 from ccd.domain.marks import Mark
 from ccd.domain.review import BulkEdit, Decision, Edit
 from ccd.formats.mark_files import MarkRow, read_mark_rows
+from ccd.formats.tables import table_error
 from ccd.imaging.loading import load_scan
 from ccd.imaging.scan import UnreadableImage
+from ccd.services.importing.checking import verify_files
 from ccd.storage.backups import back_up
 from ccd.storage.project import Project
 from ccd.storage.transactions import transaction
@@ -35,15 +36,16 @@ class ImportedMarks:
 
 def import_marks(project: Project, path: Path, progress: Progress, reader: str | None = None) -> ImportedMarks:
     """Adds to the marks that are there. Where a reader has decided the concept otherwise, it becomes a dispute."""
+    verify_files(project, progress)
     progress.begin("Reading marks")
     rows, index, by_image = read_mark_rows(path), project.image_index(), defaultdict(list)
     for row in rows:
         if len(images := index.find(row.image)) > 1:
-            raise UserError(f"{path}, line {row.line}: the id may be any of {len(images)} images. Write its path.")
+            raise table_error(path, f", line {row.line}: the id may be any of {len(images)} images. Write its path.")
         if images:
             by_image[images[0]].append(row)
     if not by_image:
-        raise UserError(f"No row of {path} names an image of this project, so nothing was changed. Check the ids.")
+        raise table_error(path, " names no image of this project, so nothing was changed. Check the ids.")
 
     def place(image: int) -> list[tuple[str, Mark]]:
         try:
@@ -66,12 +68,13 @@ def import_marks(project: Project, path: Path, progress: Progress, reader: str |
 def _placed(path: Path, row: MarkRow, size: tuple[int, int], frames: int) -> Mark:
     box = row.x / size[0], row.y / size[1], (row.x + row.width) / size[0], (row.y + row.height) / size[1]
     if min(box) < -_OVERHANG or max(box) > 1 + _OVERHANG:
-        raise UserError(
-            f"{path}, line {row.line}: the mark lies outside its image of {size[0]} × {size[1]} pixels, so nothing was"
-            " imported. Were the marks made on another size of the images?"
+        raise table_error(
+            path,
+            f", line {row.line}: the mark lies outside its image of {size[0]} × {size[1]} pixels, so nothing was"
+            " imported. Were the marks made on another size of the images?",
         )
     if row.frame is not None and not 0 <= row.frame < frames:
-        raise UserError(f"{path}, line {row.line}: positions count from 0, and this image's last is {frames - 1}.")
+        raise table_error(path, f", line {row.line}: positions count from 0, and this image's last is {frames - 1}.")
     return Mark.from_shares(box, size, frames // 2 if row.frame is None else row.frame)
 
 

@@ -57,7 +57,8 @@ def merge_decisions(project: Project, path: Path) -> Merged:
         ]
         concepts = dict(zip(log.concepts, project.vocabulary.add(spelt), strict=True)) | {WHOLE_IMAGE: WHOLE_IMAGE}
         added = add_edits(project, log.edits, images, concepts)
-    project.reload_concepts()
+    project.reload()
+    project.top_up_validation()
     unknown, disputed = len(log.images) - len(images), len(project.decisions.disputed())
     return Merged(added.count, len(added.images), unknown, disputed, sorted(added.same_name))
 

@@ -8,6 +8,7 @@ from ccd.base.errors import UserError
 from ccd.base.progress import Progress
 from ccd.base.text import counted
 from ccd.domain.concepts import Concept, concept_key
+from ccd.domain.privacy import names_withheld, table_title
 from ccd.domain.runs import Run, RunRecord
 from ccd.domain.splits import Split
 from ccd.domain.thresholds import Thresholds
@@ -26,15 +27,17 @@ from ccd.storage.runs import DETECTOR_FOLDER
 def import_scores(project: Project, path: Path, progress: Progress) -> RunRecord:
     """Nothing says whether its scores for training images are out-of-fold, so they are not taken to be."""
     progress.begin("Reading scores")
-    matrix = read_scores(path)
-    rows = matrix.rows_of(project.images.paths, project.image_index(), progress)
+    with names_withheld(project.images.has_dicom, can_identify=False):
+        matrix = read_scores(path)
+        rows = matrix.rows_of(project.exported_ids(False), project.image_index(), progress)
+    name = table_title(path, "a file") if project.images.has_dicom else path.name
 
     def produce(context: ModelContext, folder: Path) -> RunOutput:
         context.device = "none (imported)"
         columns = ConceptColumns.of(project, [Concept(code) for code in matrix.concepts])
         training = np.flatnonzero(project.images.in_split(Split.TRAIN) & (rows >= 0))
         return RunOutput(
-            {"file": path.name, "threshold": "best"},
+            {"file": name, "threshold": "best"},
             np.flatnonzero(rows >= 0),
             columns.concepts,
             lambda images: columns(matrix.values[rows[images]]),
