@@ -17,6 +17,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from ccd.base.progress import Progress
+from ccd.domain.aim import Aim
 from ccd.domain.scores import Scores
 from ccd.domain.threshold_evaluator import f1_curve
 from ccd.imaging.loading import file_digest
@@ -110,7 +111,7 @@ def learning():
             known = replace(part, complete=np.arange(count) < labelled)
             known = replace(known, present=csr_array(part.present.multiply(known.complete[:, None])))
             started = time.perf_counter()
-            learn(vectors, known, np.ones(count, bool), np.arange(count), np.array([], int))
+            learn(vectors, known, np.ones(count, bool), np.arange(count), np.array([], int), Aim.CHALLENGE)
             print(f"{count:,} images, {labelled:,} labelled: {time.perf_counter() - started:.2f} s")
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from ccd.analysis.evaluation import measure_run
 from ccd.base.progress import Progress
+from ccd.domain.aim import Aim
 from ccd.domain.concepts import ConceptSearch
 from ccd.domain.labels import Truth
 from ccd.domain.review import KEYED_ROWS, Annotations, Sheet
@@ -47,7 +48,7 @@ class Simulation:
         known = self.truth.present.multiply(complete[:, None]).tocsr()
         known.eliminate_zeros()
         truth = Truth(known, self.truth.absent, self.truth.unsure, complete)
-        return learn(self.vectors, truth, self.is_training, self.groups, np.array([], int))
+        return learn(self.vectors, truth, self.is_training, self.groups, np.array([], int), Aim.CHALLENGE)
 
     def f1(self, learnt):
         return measure_run(learnt.run, self.truth, self.validation).f1

@@ -1,5 +1,6 @@
 import numpy as np
 
+from ccd.domain.aim import Aim
 from ccd.services.review.live import _most_informative, learn
 from ccd.storage.cache import CachedRows
 from tests.support import truth_of
@@ -11,7 +12,7 @@ PRESENT, IS_TRAINING = np.eye(3, dtype=bool)[KINDS], np.arange(120) < 90
 
 
 def learnt(truth):
-    return learn(VECTORS, truth, IS_TRAINING, np.arange(120), np.array([], int))
+    return learn(VECTORS, truth, IS_TRAINING, np.arange(120), np.array([], int), Aim.CHALLENGE)
 
 
 def test_the_queue_begins_with_one_of_each_kind_and_suggestions_with_a_handful():

@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QObject
 
 from ccd.analysis.browsing import Order
+from ccd.domain.aim import aim_of
 from ccd.domain.labels import State
 from ccd.domain.splits import Split
 from ccd.storage.cache import CachedRows
@@ -108,4 +109,4 @@ def _learn(project: Project, vectors: CachedRows, groups: np.ndarray) -> "Learnt
     from ccd.services.review.live import learn  # SciPy's solvers are not needed to start the window
 
     decided = project.decisions.cells(State.PRESENT)[:, 1]
-    return learn(vectors, project.truth(), project.images.in_split(Split.TRAIN), groups, decided)
+    return learn(vectors, project.truth(), project.images.in_split(Split.TRAIN), groups, decided, aim_of(project))

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ccd.analysis.tuning.overall import best_level
+from ccd.analysis.tuning.methods import quick_thresholds
 from ccd.base.blocks import in_blocks
 from ccd.base.progress import Progress
+from ccd.domain.aim import Aim
 from ccd.domain.evaluation_set import EvaluationSet
 from ccd.domain.labels import Truth
 from ccd.domain.runs import LIVE_RUN, Run, RunRecord
 from ccd.domain.scores import Scores
-from ccd.domain.threshold_evaluator import f1_by_level
 from ccd.domain.thresholds import Thresholds
 from ccd.models.heads.calibration import Calibration
 from ccd.models.heads.linear_ridge import LinearRidge
@@ -35,7 +35,7 @@ class Learnt:
 
 
 def learn(
-    vectors: CachedRows, truth: Truth, is_training: np.ndarray, groups: np.ndarray, decided: np.ndarray
+    vectors: CachedRows, truth: Truth, is_training: np.ndarray, groups: np.ndarray, decided: np.ndarray, aim: Aim
 ) -> Learnt:
     """Only images of the mask `is_training` teach. Concepts that readers have `decided` are the last to be left out."""
     is_training = is_training & (vectors.rows >= 0)
@@ -50,7 +50,9 @@ def learn(
     problem = LinearRidge(vectors.take(images), dataset, np.matmul, Progress())
     problem.solve(_PENALTY)
     run = (
-        _scored(problem, dataset, vectors, concepts, truth) if len(images) >= FEWEST_IMAGES and len(concepts) else None
+        _scored(problem, dataset, vectors, concepts, truth, aim)
+        if len(images) >= FEWEST_IMAGES and len(concepts)
+        else None
     )
 
     candidates = np.flatnonzero(is_training & ~truth.complete)
@@ -60,7 +62,9 @@ def learn(
     return Learnt(run, candidates[_most_informative(problem.whiten(vectors.take(candidates)), doubt)])
 
 
-def _scored(problem: LinearRidge, dataset: Dataset, vectors: CachedRows, concepts: np.ndarray, truth: Truth) -> Run:
+def _scored(
+    problem: LinearRidge, dataset: Dataset, vectors: CachedRows, concepts: np.ndarray, truth: Truth, aim: Aim
+) -> Run:
     problem.disregard_unsure()
     shuffled = np.random.default_rng(0).permutation(dataset.groups[dataset.truth.complete])
     rows = np.flatnonzero(np.isin(dataset.groups, shuffled[:_MOST_LEFT_OUT]) & dataset.truth.complete)
@@ -69,15 +73,15 @@ def _scored(problem: LinearRidge, dataset: Dataset, vectors: CachedRows, concept
     # A few images say less about the scale of scores than the neutral curve does.
     count = len(rows) if len(rows) >= _FEWEST_TO_TUNE else 0
     calibration = Calibration.fit([(left_out[:count], *dataset.truth.dense(rows[:count]))], dataset.frequencies)
-    level = _UNTUNED_LEVEL
+    thresholds = Thresholds(_UNTUNED_LEVEL)
     if count:
         order = np.argsort(rows)
         unseen = Scores(calibration(left_out[order]), dataset.images[rows[order]], concepts)
-        level = best_level(f1_by_level(EvaluationSet.of(unseen, truth, unseen.images)))
+        thresholds = quick_thresholds(EvaluationSet.of(unseen, truth, unseen.images), aim, dataset.groups[rows[order]])
     weights, images = problem.weights_with_single_decisions().astype(np.float32), vectors.images
     values = np.concatenate([calibration(vectors.take(block) @ weights) for block in in_blocks(images)])
     record = RunRecord(LIVE_RUN, LIVE_RUN, {}, "", 0, "CPU", None, len(dataset), False, {}, [])
-    return Run(record, Scores(values, images, concepts), Thresholds(level))
+    return Run(record, Scores(values, images, concepts), thresholds)
 
 
 def _most_informative(whitened: np.ndarray, doubt: np.ndarray) -> list[int]:
