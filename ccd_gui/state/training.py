@@ -1,15 +1,21 @@
 """The queue of detectors to train. It is kept in the project, so that it outlives a crash."""
 
 import sqlite3
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QSettings, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from ccd.analysis.comparison import run_to_end_on
+from ccd.analysis.evaluation import validation_result
 from ccd.base.text import counted, duration
 from ccd.domain.runs import RunRecord
+from ccd.presentation.evaluation import headline
 from ccd.services.requests.training import FindDevice, Train
+from ccd.storage.project import Project
 from ccd_gui.tasks.jobs import Job
 
 if TYPE_CHECKING:
@@ -21,6 +27,13 @@ _WEIGHTS_FOLDER = "weights_folder"
 
 def weights_folder() -> str:
     return str(QSettings().value(_WEIGHTS_FOLDER, "", type=str))
+
+
+def _judged(folder: Path, record: RunRecord, rivals: Sequence[str]) -> tuple[str, str]:
+    """Returns the run to end on, and the new run's figures as a sentence."""
+    with Project(folder) as project:
+        figures = headline(validation_result(project, project.runs.load(record.run)))
+        return (run_to_end_on(project, [*rivals, record.run]) if rivals else record.run), figures
 
 
 class Training(QObject):
@@ -35,6 +48,9 @@ class Training(QObject):
         self.queue: list[dict[str, Any]] = []
         self.job: Job | None = None
         self._failures: list[str] = []
+        self._made: list[str] = []
+        self._has_warned = False
+        self._judge = session.background()
         session.closing.connect(self._break_off)
         session.opened.connect(self._take_up_queue)
 
@@ -69,17 +85,32 @@ class Training(QObject):
         if self.can_resume:
             recipe = self.queue[0]
             job = self.job = self._session.start_job(f"Training {recipe['name']}", Train(recipe))
-            job.then(lambda record: self._report(record, job.notices))
+            job.then(lambda record: self._take_up(record, job.notices))
             job.failed.connect(lambda message: self._failures.append(f"{recipe['name']}: {message}"))
             job.ended.connect(lambda: self._go_on(job))
             self.started.emit(job)
             self.changed.emit()
 
-    def _report(self, record: RunRecord, notices: list[str]) -> None:
-        f1 = "" if record.f1 is None else f" F1 on the validation images is {record.f1:.3f}."
-        took = f"Trained {record.detector} in {duration(record.seconds)}.{f1}"
-        self._session.told.emit(" ".join([took, *notices[-3:]]))
-        self._session.refresh()
+    def report(self, record: RunRecord, opening: str, notices: Sequence[str], rivals: Sequence[str] = ()) -> None:
+        """Shows a new run and its figures. If one of the `rivals` is better, that one becomes the current run."""
+        session, folder = self._session, self._session.project.folder
+
+        def tell(outcome: tuple[str, str]) -> None:
+            best, figures = outcome
+            ending = f"Run {best} is better, so it is the current run." if best != record.run else ""
+            if not self._has_warned:
+                session.told.emit(" ".join(filter(None, [opening, figures, *notices[-3:], ending])))
+            if best != record.run:
+                session.use_run(best)
+
+        self._has_warned = False
+        session.refresh()
+        self._judge.run(lambda: _judged(folder, record, rivals), tell)
+
+    def _take_up(self, record: RunRecord, notices: list[str]) -> None:
+        opening = f"Trained {record.detector} in {duration(record.seconds)}."
+        self.report(record, opening, notices, list(self._made) if len(self.queue) == 1 else ())
+        self._made.append(record.run)
 
     def _go_on(self, job: Job) -> None:
         if job is not self.job:
@@ -92,8 +123,10 @@ class Training(QObject):
         if self._failures:
             again = " Detectors ▸ Resume training goes on from the last epoch." if job.has_crashed else ""
             self._session.warned.emit(" ".join(self._failures[-3:]) + again)
+            self._has_warned = True  # news must not replace it
         if self.job is None:
             self._failures.clear()
+            self._made.clear()
 
     def _keep(self, queue: list[dict[str, Any]]) -> None:
         self.queue = queue
@@ -102,7 +135,7 @@ class Training(QObject):
         self.changed.emit()
 
     def _break_off(self) -> None:
-        job, self.job = self.job, None
+        job, self.job, self._made = self.job, None, []
         if job:
             job.cancel()
 

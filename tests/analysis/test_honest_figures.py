@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics as reference
 
-from ccd.analysis.comparison import best_run, better_run, compare_runs
+from ccd.analysis.comparison import better_run, compare_runs, run_to_end_on
 from ccd.analysis.evaluation import evaluate, measure_run
 from ccd.analysis.tuning.curves import ConceptCurves
 from ccd.base.progress import Progress
@@ -190,7 +190,7 @@ def test_thresholds_of_format_1_are_judged_held_out_too(project):
 
 def test_runs_are_ranked_by_a_paired_comparison(ccd, project):
     good, twin, poor = add_noisy_run(project), add_noisy_run(project), add_run(project, 0.9)
-    assert best_run(project, ["1", "3"]) == best_run(project, ["3", "1"]) == good.record.run
+    assert run_to_end_on(project, ["1", "3"]) == run_to_end_on(project, ["3", "1"]) == good.record.run
     assert better_run(project, poor).clearly_better in (good.record.run, twin.record.run)
     assert better_run(project, good) is None
     same = compare_runs(project, "1", "2")

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QWidget
 from ccd.analysis.exploring.spaces import Source
 from ccd.domain.runs import RunRecord
 from ccd.models.catalogue import recipe_for_features
+from ccd.services.requests.base import ProjectRequest
 from ccd.services.requests.exporting import ExportFeatures
 from ccd.services.requests.training import ApplyRun, ImportScores, SaveRun
 from ccd_gui.dialogs.files import choose_file, choose_target
@@ -14,14 +15,20 @@ from ccd_gui.widgets.basic import ask
 _MATRICES = "Arrays or tables (*.npz *.csv *.tsv *.txt *.xlsx)"
 
 
-def _made(record: RunRecord) -> str:
-    f1 = "" if record.f1 is None else f" F1 on the validation images is {record.f1:.3f}."
-    return f"Made run {record.run}.{f1}"
+def _make_run(session: Session, title: str, request: ProjectRequest[RunRecord]) -> None:
+    job, folder = session.start_job(title, request), session.project.folder
+
+    def report(record: RunRecord) -> None:
+        if session.is_open and session.project.folder == folder:
+            session.training.report(record, f"Made run {record.run}.", job.notices)
+
+    job.then(report)
+    job.failed.connect(session.warned)
 
 
 def import_scores(parent: QWidget, session: Session) -> None:
     if file := choose_file(parent, "Import scores", _MATRICES):
-        session.change_project("Importing scores", ImportScores(file), _made)
+        _make_run(session, "Importing scores", ImportScores(file))
 
 
 def import_features(parent: QWidget, session: Session) -> None:
@@ -31,7 +38,7 @@ def import_features(parent: QWidget, session: Session) -> None:
 
 def apply_run(parent: QWidget, session: Session) -> None:
     if file := choose_file(parent, "Apply a saved run", "Saved runs (*.ccdrun)"):
-        session.change_project("Applying the run", ApplyRun(file), _made)
+        _make_run(session, "Applying the run", ApplyRun(file))
 
 
 def save_run(parent: QWidget, session: Session, record: RunRecord) -> None:

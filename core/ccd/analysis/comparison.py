@@ -1,6 +1,6 @@
 """Runs side by side, by the aim's held-out figure on today's validation labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ import numpy as np
 from ccd.analysis.evaluation import Evaluation, evaluation_on
 from ccd.analysis.judging import Judge
 from ccd.base.errors import UserError
-from ccd.domain.aim import Aim
+from ccd.domain.aim import Aim, aim_of
 from ccd.domain.metrics import Counts
 from ccd.domain.runs import Run, RunRecord
 from ccd.storage.project import Project
@@ -67,11 +67,16 @@ def compare_runs(project: Project, first: str, second: str) -> Comparison:
     return comparison
 
 
-def best_run(project: Project, runs: Iterable[str] | None = None) -> str | None:
-    """The id of the best of these runs, or of all. A tie goes to the later one. None if none can be judged."""
-    judge = Judge(project)
-    best = _best(judge, _loaded(project, runs))
-    return best.record.run if best else None
+def run_to_end_on(project: Project, runs: Sequence[str]) -> str:
+    """Of a queue's runs, the best. One that also shows where a finding is gives way only to a clearly better one."""
+    judge, loaded = Judge(project), _loaded(project, runs)
+    if (best := _best(judge, loaded)) is None:
+        return runs[-1]
+    if aim_of(project) is Aim.FINDINGS and (locating := _best(judge, [run for run in loaded if run.record.locates])):
+        comparison = _compare(judge, best, locating)
+        if not (comparison and comparison.clearly_better == best.record.run):
+            return locating.record.run
+    return best.record.run
 
 
 def better_run(project: Project, run: Run) -> Comparison | None:

@@ -1,14 +1,17 @@
 """Training detectors, and bringing runs in and out."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ccd.analysis.comparison import run_to_end_on
+from ccd.analysis.evaluation import validation_result
 from ccd.base.errors import UserError
 from ccd.base.progress import Progress
-from ccd.base.text import duration, figure
+from ccd.base.text import duration
 from ccd.cli.console import console_progress
 from ccd.cli.options import AsJson, Changes, Identify, ProjectFolder, RunId, parse_changes, report
 from ccd.domain.runs import RunRecord
@@ -24,6 +27,9 @@ from ccd.models.catalogue import (
     recipe_for_features,
     recipe_of,
 )
+from ccd.models.registry import plugin_problems
+from ccd.presentation.evaluation import summary_json, summary_lines
+from ccd.presentation.thresholds import describe_thresholds
 from ccd.services.features import choose_source
 from ccd.services.handlers.dispatch import execute
 from ccd.services.requests.exporting import ExportFeatures
@@ -35,9 +41,11 @@ Paper = Annotated[bool, Option("--paper", help="Use the published settings.")]
 
 
 def _outcome(project: Project, record: RunRecord) -> tuple[dict[str, Any], str]:
-    threshold = project.runs.load(record.run).threshold
-    text = f"Run {record.run}: validation F1 {figure(record.f1)} at threshold {threshold:g}"
-    return asdict(record) | {"threshold": threshold}, f"{text}; {duration(record.seconds)}; device: {record.device}"
+    run = project.runs.load(record.run)
+    result = validation_result(project, run)
+    title = f"Run {record.run}: suggests from {describe_thresholds(run.thresholds)}; {duration(record.seconds)}"
+    values = asdict(record) | {"threshold": run.threshold} | summary_json(result)
+    return values, "\n".join([f"{title}; device: {record.device}", *summary_lines(result)])
 
 
 def detectors(
@@ -48,6 +56,8 @@ def detectors(
 ) -> None:
     """List the detectors, or one detector's settings."""
     if name is None:
+        for problem in plugin_problems().values():
+            print(problem, file=sys.stderr)
         summaries = {name: preset.summary for name, preset in presets().items()}
         parts = f"Combine any: --set features={'+'.join(extractor_choices())} --set head={'|'.join(head_choices())}"
         report(as_json, summaries, as_columns(list(summaries.items())), parts)
@@ -93,7 +103,10 @@ def _train_all(
     if not outcomes:
         raise UserError(next(iter(failures.values())))
     lines = [*(text for _, text in outcomes), *(f"{name} failed: {why}" for name, why in failures.items())]
-    return {"runs": [values for values, _ in outcomes], "failed": failures}, "\n".join(lines)
+    project.runs.make_current(best := run_to_end_on(project, [values["run"] for values, _ in outcomes]))
+    lines.append(f"The current run is {best}.")
+    runs = [values for values, _ in outcomes]
+    return {"runs": runs, "failed": failures, "current": best}, "\n".join(lines)
 
 
 def features(

@@ -31,6 +31,11 @@ class RunRecord:
     details: dict[str, Any]
     epochs: list[dict[str, Any]]
 
+    @property
+    def locates(self) -> bool:
+        """Whether its detector says where it finds a concept."""
+        return "patch_cache" in self.details and "head" in self.recipe
+
 
 @dataclass(frozen=True)
 class Run:
