@@ -3,13 +3,15 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
+from pydicom import Dataset, uid
+from pydicom.dataset import FileMetaDataset
 
 from ccd.base.progress import Progress
 from ccd.imaging.loading import load_image
 from ccd.services.importing.label_choice import LabelChoice
 from ccd.services.importing.survey import list_folder, survey_folder
 from ccd.storage.project import Project
-from tests.support import make_project, write_files
+from tests.support import SHARED, add_run, make_project, needs_shared, write_files
 
 
 def surveyed(folder, images, tables):
@@ -157,3 +159,74 @@ def test_sixteen_bits_and_orientation_are_honoured(tmp_path):
     exif[0x0112] = 6
     Image.new("L", (30, 10)).save(tmp_path / "turned.jpg", exif=exif)
     assert load_image(tmp_path / "turned.jpg").size == (10, 30)
+
+
+SPLIT_IMAGES = ["train/a.png", "train/b.png", "test/c.png", "test/d.png"]
+TRAIN_LABELS = {"train_concepts.csv": "ID,CUIs\na,C1\nb,C2"}
+
+
+@pytest.mark.parametrize(
+    ("name", "format_name", "split"),
+    [
+        ("test_concepts.csv", "imageclef-2026", "test"),
+        ("labels.txt", "imageclef-2019", "test"),
+        ("truth.csv", "csv", "all"),
+        ("wide_labels.csv", "labels", "all"),
+        ("patients.csv", "cases", "all"),
+    ],
+)
+def test_our_exports_are_never_ground_truth_under_any_name(ccd, tmp_path, name, format_name, split):
+    with make_project(tmp_path, SPLIT_IMAGES, TRAIN_LABELS) as project:
+        add_run(project, 0.9)
+        ccd("export", project.folder, tmp_path / "out.csv", "--format", format_name, "--split", split)
+        (project.source / name).write_bytes((tmp_path / "out.csv").read_bytes().replace(b"\n", b"\r\n"))
+        assert ccd("rescan", project.folder)["labelled"] == 0
+    survey, found = surveyed(tmp_path / "source", [], {})
+    assert [found[image][1] for image in SPLIT_IMAGES] == [{"C1"}, {"C2"}, None, None]
+    assert [table.path.name for table in survey.tables if table.used] == ["train_concepts.csv"]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_truth"),
+    [("results.csv", False), ("team7.csv", False), ("test_concepts.csv", True), ("test.csv", True), ("gt.csv", True)],
+)
+def test_a_submission_from_another_computer_is_told_from_test_labels(tmp_path, name, is_truth):
+    _, found = surveyed(tmp_path, SPLIT_IMAGES, TRAIN_LABELS | {name: "ID,CUIs\nc,C1\nd,C1"})
+    assert found["test/c.png"][1] == ({"C1"} if is_truth else None)
+
+
+def test_a_label_file_stays_one_though_an_export_equals_it(ccd, tmp_path):
+    table = "ID,cyst,mass\na,1,0\nb,0,1\n"
+    make_project(tmp_path, ["a.png", "b.png"], {"labels.csv": table}).close()
+    ccd("export", tmp_path / "project", tmp_path / "out.csv", "--format", "labels")
+    assert (tmp_path / "out.csv").read_text() == table
+    assert ccd("new", tmp_path / "again", tmp_path / "source")["labels"] == 2
+
+
+def test_unread_files_are_mentioned_and_an_index_is_no_image(ccd, tmp_path):
+    source = write_files(
+        tmp_path / "source", ["a.png"], {"b.nii.gz": "x", "c.nii": "x", "Thumbs.db": "x", "d.foo": "x"}
+    )
+    index = Dataset()
+    index.file_meta = FileMetaDataset()
+    index.file_meta.MediaStorageSOPClassUID, index.preamble = uid.MediaStorageDirectoryStorage, bytes(128)
+    index.save_as(source / "DIRFILE", implicit_vr=False, little_endian=True)
+    info = ccd("new", tmp_path / "project", source)
+    assert info["unreadable"] == []
+    assert info["notes"][-1] == "Not read: 2 NIfTI files, 1 other file (b.nii.gz, c.nii, d.foo)."
+    (source / "a.png").unlink()
+    assert "2 NIfTI files" in ccd("new", tmp_path / "other", source, fails=True)
+
+
+@needs_shared
+def test_a_scanners_export_has_no_unreadable_image(ccd, tmp_path):
+    info = ccd("new", tmp_path / "project", SHARED / "ct-export")
+    assert (info["images"]["train"], info["unreadable"], info["grouping"]["patients"]) == (88, [], 2)
+
+
+def test_the_aim_is_stored_only_when_chosen(ccd, tmp_path):
+    source = write_files(tmp_path / "source", SPLIT_IMAGES, TRAIN_LABELS)
+    for name, options, stored in (("challenge", [], None), ("findings", ["--aim", "findings"], "findings")):
+        assert ccd("new", tmp_path / name, source, *options)["aim"] == name
+        with Project(tmp_path / name) as project:
+            assert project.settings.get("aim") == stored
