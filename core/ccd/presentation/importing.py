@@ -1,6 +1,6 @@
 """Sentences about a project, its patients, and what a rescan or an import changed."""
 
-from ccd.base.text import counted, figure
+from ccd.base.text import counted
 from ccd.domain.aim import Aim
 from ccd.domain.path_groups import AUTOMATIC, BY_FOLDER
 from ccd.services.importing.grouping import Grouping, KeySource
@@ -50,9 +50,7 @@ def overview_text(overview: Overview) -> str:
         *(f"Unreadable: {entry['path']} ({entry['reason']})" for entry in overview.unreadable),
         *overview.notes,
     ]
-    for record in overview.runs:
-        current = " (current)" if record.run == overview.current_run else ""
-        lines.append(f"Run {record.run}{current}: validation F1 {figure(record.f1)} when it was made")
+    lines += [f"Run {each.run}{' (current)' * (each.run == overview.current_run)}" for each in overview.runs]
     return "\n".join(lines)
 
 
