@@ -67,8 +67,9 @@ class GroupingDialog(QDialog):
             label(f"A path here: {self._paths[0]}", "muted", wrap=True),
             self.outcome,
         )
-        self.setLayout(column(*parts, None, row(None, button("Cancel", self.reject), self.use_button), margin=12))
-        self.resize(620, 220)
+        buttons = row(None, button("Cancel", self.reject), self.use_button)
+        self.setLayout(row(column(*parts, None, buttons, spacing=10, margin=6)))
+        self.resize(660, 200)
         self.choice.changed.connect(self._try_out)
         self._task.failed.connect(lambda cause: self.outcome.setText(f"⚠ {cause}"))
         self.finished.connect(self._task.forget)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
     QFileDialog,
-    QFormLayout,
+    QGridLayout,
     QLineEdit,
     QTreeWidget,
     QTreeWidgetItem,
@@ -53,6 +53,7 @@ class NewProjectDialog(QDialog):
         self.problem = label(role="problem", wrap=True)
         self.tables = QTreeWidget()
         self.tables.setRootIsDecorated(False)
+        self.tables.setStyleSheet("QTreeWidget::item { padding: 3px; }")  # or the tick box is cut off
         self.tables.setHeaderLabels(["File", "Rows", "Read as"])
         self.grouping, self.patients, self.aim = GroupingChoice(), label(wrap=True), QComboBox()
         self.aim.addItem("As the concepts suggest")
@@ -73,11 +74,17 @@ class NewProjectDialog(QDialog):
         others = button("Choose label files…", self._choose_label_files), button("Use no labels", self._use_no_labels)
         self._layout.addLayout(row(self.preview_button, *others, None))
         self._layout.addWidget(self.notes)
-        form = QFormLayout()
-        form.addRow("Tell patients by", self.grouping)
-        form.addRow("", self.patients)
-        form.addRow("Aim", row(self.aim, None))
-        form.addRow("Keep the project in", row(self.place, button("Change…", self._choose_place)))
+        form = QGridLayout()
+        fields = {
+            "Tell patients by": row(self.grouping),
+            "": row(self.patients),
+            "Aim": row(self.aim, None),
+            "Keep the project in": row(self.place, button("Change…", self._choose_place)),
+        }
+        for at, (title, field) in enumerate(fields.items()):
+            form.addWidget(label(title), at, 0)
+            form.addLayout(field, at, 1)
+        form.setColumnStretch(1, 1)
         self._layout.addLayout(form)
         self._layout.addWidget(self.problem)
         assurance = label("The images stay where they are, and are never changed.", "muted")
@@ -148,7 +155,8 @@ class NewProjectDialog(QDialog):
         splits = [f"{images[s]:,} {s} ({labelled.get(s, 0):,} labelled)" for s in Split if s in images]
         lines = [
             f"{counted(sum(images.values()), 'image')}: {', '.join(splits)}",
-            f"{counted(survey.concepts, 'concept')}, {survey.named_concepts:,} of them with names",
+            counted(survey.concepts, "concept")
+            + f", {survey.named_concepts:,} with names" * bool(survey.named_concepts),
         ]
         if not labelled.get(Split.VALID):
             lines.append("There is no labelled validation split, so a fifth of the labelled patients will be held out.")

@@ -24,18 +24,20 @@ TRAIN = "--detector", "cedd", "--set", "head=ridge"
 
 @pytest.fixture
 def own(ccd, phantoms, tmp_path):
-    """A trained project with images of its own, in which image 20 is confirmed with concept 0 rejected."""
+    """A trained project with images of its own, in which image 20 is confirmed with concept 0 and its labels rejected."""
     ccd("new", tmp_path / "project", shutil.copytree(phantoms, tmp_path / "source"))
     ccd("train", tmp_path / "project", *TRAIN)
     with Project(tmp_path / "project") as project:
-        project.decisions.record(Edit(20, (Decision(0, State.ABSENT),), True), "reader")
+        rejected = {0, *project.decisions.annotations(20).imported}
+        project.decisions.record(Edit(20, tuple(Decision(at, State.ABSENT) for at in rejected), True), "reader")
         yield project
 
 
 def assert_kept(folder):
     with Project(folder) as project:
         annotations = project.decisions.annotations(20)
-        assert (annotations.decided, annotations.confirmed) == ({0: State.ABSENT}, True)
+        assert annotations.decided[0] is State.ABSENT and annotations.confirmed
+        assert set(annotations.decided.values()) == {State.ABSENT}
         assert project.runs.load("1-cedd-ridge").scores.values.shape == (176, 12)
 
 

@@ -65,8 +65,8 @@ def test_no_command_prints_or_writes_a_name(capfd, tmp_path):
             assert bool(status) == fails, printed
             leaks.extend(f"{command}: {line}" for line in printed.splitlines() if has_name(line.encode()))
 
-    def table(text):
-        return write_files(given, [], {f"{NAME}.csv": text}) / f"{NAME}.csv"
+    def table(text, name=NAME):
+        return write_files(given, [], {f"{name}.csv": text}) / f"{name}.csv"
 
     ambiguous = f"ID,CUIs\nphoto,C1\n{ids[0]},C1"
     for bad in (ambiguous, f"ID,CUIs,split\n{ids[0]},C1,{NAME}", f'ID,labels\n{ids[0]},"a\n{ids[1]},b\n{ids[2]},c'):
@@ -85,7 +85,8 @@ def test_no_command_prints_or_writes_a_name(capfd, tmp_path):
 
     rows = [f"{name},{at % 2 / 2},0.25" for at, name in enumerate([*ids[1:], f"{NAME} gone"])]
     for command in ("import-scores", "import-features"):
-        ccd(command, project, table("\n".join(["ID,C9000001,C0040405", *rows])))
+        # A run records the name of the file that it was made from.
+        ccd(command, project, table("\n".join(["ID,C9000001,C0040405", *rows]), "numbers"))
         for bad in (rows[:2] * 2, rows[-1:], [rows[0], f"{ids[0]},{NAME},1"]):
             ccd(command, project, table("\n".join(["ID,C9000001,C0040405", *bad])), fails=True)
     ccd("import-scores", project, table(f"ID,C1\n{ids[0]},7"), fails=True)
@@ -128,7 +129,7 @@ def test_no_command_prints_or_writes_a_name(capfd, tmp_path):
 
     leaks += [path.name for path in out.iterdir() if has_name(contents_of(path))]
     leaks += [path.name for path in (tmp_path / "reports").iterdir() if has_name(path.name.encode())]
-    assert leaks == []
+    assert not leaks, "\n".join(leaks)
     cli.main(["--help"])
     assert tried == set(re.findall(r"^  ([a-z][a-z-]+)  ", capfd.readouterr().out, re.MULTILINE))
 

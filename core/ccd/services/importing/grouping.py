@@ -12,7 +12,7 @@ from ccd.domain.path_groups import AUTOMATIC, groups_from_paths
 from ccd.storage.project import Project
 
 GROUP_BY = "group_by"
-_EXAMPLES = 3
+_EXAMPLES = 2
 
 
 class KeySource(StrEnum):
