@@ -103,6 +103,7 @@ def test_patients_are_found_in_folders_and_stems(template):
         "batch{p}/{n}.png",
         "{p:02}/{p:02}{own}.png",
         "{p}000/{n}.png",
+        "{p:02x}/{own}.png",
         "201{few}/{n}.png",
         "{few}12x{few}12/{n}.png",
         "1.2.840.{few}.{n}.dcm",
@@ -115,6 +116,7 @@ def test_classes_splits_shards_and_common_prefixes_are_not_patients(template):
 
 def test_large_numbered_folders_are_shards_unless_each_numbers_its_own_slices():
     assert len(set(groups_of(paths_of("{p:02}/{own}.png", 12, 60)))) == 720
+    assert len(set(groups_of(paths_of("{p:04}/{own}.png", 12, 60)))) == 720
     assert len(set(groups_of(paths_of("{p:02}/{i}.png", 12, 60)))) == 12
 
 

@@ -24,7 +24,7 @@ TRAIN = "--detector", "cedd", "--set", "head=ridge"
 
 @pytest.fixture
 def own(ccd, phantoms, tmp_path):
-    """A trained project with images of its own, in which image 20 is confirmed with concept 0 and its labels rejected."""
+    """A trained project with images of its own, in which image 20 is confirmed with everything rejected."""
     ccd("new", tmp_path / "project", shutil.copytree(phantoms, tmp_path / "source"))
     ccd("train", tmp_path / "project", *TRAIN)
     with Project(tmp_path / "project") as project:

@@ -33,6 +33,7 @@ _YEAR_OR_ROUND = re.compile(r"[^0-9]*(?:(?:19|20)[0-9]{2}|[0-9]+000)[^0-9]*")
 _DIGITS = re.compile(r"[0-9]+")
 _NUMBERED_WORD = re.compile(r"[0-9][^ _-]*")
 _LEADING_WORDS = re.compile(r"([^0-9]*[^0-9 _-])[ _-]")
+_HEX_BYTE = re.compile(r"[0-9a-f]{2}")
 _UID = re.compile(r"[0-9]+(?:\.[0-9]+){2,}")
 
 # The less that a name looks like an id, the more such names there must be: classes and shards are few and large.
@@ -133,6 +134,8 @@ def _repeated_folders(stems_in: dict[str, list[str]]) -> dict[str, str]:
             children[parts[depth]].update(parts[depth + 1 : depth + 2] or stems_in[folder])
             splits[parts[depth]].add(split_named(parts[:depth]))
         sizes = {name: len(stems[name]) for name in stems if not _is_shard(name, children[name])}
+        if all(map(_HEX_BYTE.fullmatch, stems)) and not all(name[1].isdigit() for name in stems):
+            sizes = {}
         patients = {name for name in sizes if _PART_OF_PATIENT.match(name)}
         for kind, family in _families(sizes).items():
             # Each class has a folder in each split.
@@ -203,7 +206,8 @@ def _families(sizes: dict[str, int]) -> dict[str, dict[str, int]]:
 def _are_patients(kind: str, sizes: dict[str, int], is_renumbered: bool) -> bool:
     """`is_renumbered` says that each holds files of the same names, as volumes do and shards do not."""
     fewest = {"id": _FEWEST_LONG_IDS, "#": _FEWEST_NUMBERS, "words": _FEWEST_WORDS}.get(kind, _FEWEST_NUMBERED)
-    is_doubtful = kind == "words" or (kind == "#" and not is_renumbered)
+    counts_folders = kind == "#" or all(name.isdecimal() and int(name) <= len(sizes) for name in sizes)
+    is_doubtful = kind == "words" or (counts_folders and not is_renumbered)
     return (
         len(sizes) >= fewest
         and median(sizes.values()) <= (_MOST_IMAGES_WITHOUT_ID if is_doubtful else _MOST_IMAGES_WITH_ID)

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
+from ccd.domain.groups import plain_key
 from ccd.domain.pseudonyms import hashed_key, salted_key
 from ccd.storage.decisions import DecisionLog
 from ccd.storage.run_identity import add_missing_identities
@@ -49,7 +50,7 @@ def _salt_keys(database: sqlite3.Connection) -> None:
     def by_source(key: str | None, is_dicom: bool) -> tuple[str | None, str | None]:
         if key is None or (is_dicom and _HASHED.fullmatch(key)):
             return salted_key(secret, key), None
-        return None, salted_key(secret, hashed_key(key))
+        return None, salted_key(secret, hashed_key(plain_key(key)))
 
     query = "SELECT id, patient, study, is_dicom FROM images WHERE patient IS NOT NULL OR study IS NOT NULL"
     rows = []

@@ -7,7 +7,7 @@ from ccd.base.errors import UserError
 from ccd.domain.image_ids import displaced_path, is_displaced, original_path, stem, without_suffix
 from ccd.domain.splits import Split, split_in_folders
 from ccd.imaging.loading import MISSING, FileState
-from ccd.services.importing.grouping import update_path_keys
+from ccd.services.importing.grouping import GROUP_BY, update_path_keys
 from ccd.services.importing.matching import match_files
 from ccd.services.importing.writing import give_splits
 from ccd.storage.project import Project
@@ -69,7 +69,8 @@ def write_changes(project: Project, changes: FileChanges) -> range:
         store.update_states(changes.states)
         added = store.add(changes.new)
         project.reload()
-        update_path_keys(project, old_paths)
+        if changes.paths or changes.new or project.settings.get(GROUP_BY) is None:  # format 1 had no such keys
+            update_path_keys(project, old_paths)
 
         splits = {
             at: split

@@ -61,6 +61,7 @@ def update_path_keys(project: Project, earlier_paths: Sequence[str] = ()) -> Non
     """An image that was moved from among `earlier_paths` keeps its patient, unless its new path names one."""
     store, stored, paths = project.image_store, project.group_keys(), project.images.paths
     group_by = project.settings.get(GROUP_BY, AUTOMATIC)
+    project.settings.update(**{GROUP_BY: group_by})
     keys = _path_keys(paths, group_by)
     had_keys = list(zip(stored.path_patient, stored.path_study, strict=True))
     if losing := [at for at in range(len(earlier_paths)) if any(had_keys[at]) and not any(keys.get(at, "x"))]:

@@ -14,6 +14,8 @@ def match_files(paths: Sequence[str], earlier: Sequence[FileState], files: Mappi
         for at, path in enumerate(paths)
         if (file := files.get(path)) and file.digest and file.digest == earlier[at].digest
     }
+    if len(places) == len(paths):
+        return places
 
     def pair(key: Callable[[str, FileState], Hashable], accept: Callable[[FileState, list[str]], bool]) -> None:
         free, taken = defaultdict(list), set(places.values())

@@ -69,7 +69,7 @@ def sort_tables(
             with entry.path.open("rb") as file:
                 entry.digest = table_digest(file)
         except (UserError, OSError) as error:
-            if entry.is_chosen or (choice.files is None and is_named_as_labels(entry.path)):
+            if entry.is_chosen or (choice.files is None and is_named_as_labels(entry.path) and not entry.import_order):
                 raise
             entry.remark = str(getattr(error, "strerror", error)).replace(str(entry.path), "it")
         else:
@@ -83,11 +83,12 @@ def sort_tables(
     known_keys = {concept_key(concept.code) for _, table in others for concept in read_names(table) or ()}
     any_cuis = any(_lists_cuis(table) and not (entry.is_export or entry.import_order) for entry, table in about_images)
     for entry, table in about_images:
-        doubt = "" if entry.is_chosen else _doubt(entry, table, any_cuis) or "not chosen" * (choice.files is not None)
+        is_wanted = entry.is_chosen or (entry.import_order and not entry.is_export)
+        doubt = "" if is_wanted else _doubt(entry, table, any_cuis) or "not chosen" * (choice.files is not None)
         try:
             read = read_image_table(table, index.has, known_keys, choice.corrections.get(str(entry.path), AS_FOUND))
         except UserError:
-            if not doubt:
+            if not (doubt or entry.import_order):
                 raise
             entry.remark = doubt
         else:
@@ -108,7 +109,7 @@ def _candidates(paths: Sequence[Path], choice: LabelChoice) -> list[FoundTable]:
     chosen = {path.resolve(): FoundTable(path, is_chosen=True) for path in choice.files or ()}
     for order, path in enumerate(choice.imported, 1):
         if path.is_file():
-            chosen[path] = FoundTable(path, is_chosen=True, import_order=order)
+            chosen[path] = FoundTable(path, import_order=order)
     corrected = choice.corrections if choice.files is None else ()
     return [*chosen.values(), *(FoundTable(p, str(p) in corrected) for p in paths if p.resolve() not in chosen)]
 

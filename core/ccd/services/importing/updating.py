@@ -99,7 +99,8 @@ def rescan(
         if survey and news:
             labelled = _write_rows(project, survey, added, are_new=True)
             labelled += _write_rows(project, news, range(len(paths)), are_new=False)
-            note_tables(project, survey)
+            aliases = set(project.aliases() if survey.unmatched else ())
+            note_tables(project, replace(survey, unmatched=[row for row in survey.unmatched if row[2] not in aliases]))
         settle_splits(project)
     notes = [*(news.notes if news else ()), *contents.notes()]
     return Update(

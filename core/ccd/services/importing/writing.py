@@ -63,9 +63,10 @@ def write_labels(project: Project, survey: Survey, images: Mapping[int, FoundIma
 def note_tables(project: Project, survey: Survey) -> None:
     """Which tables were read, and which of their rows named no image."""
     project.labels.replace_unmatched([table.path.name for table in survey.tables if table.used], survey.unmatched)
-    digests = {table.digest for table in survey.tables if table.used}
-    for digest in digests:
-        remember_label_file(digest)
+    for table in survey.tables:
+        if table.used and table.rows:
+            remember_label_file(table.digest)
+    digests = {table.digest for table in survey.tables if (table.rows or table.names) and not table.is_export}
     project.settings.update(**{TABLES_READ: sorted({*project.settings.get(TABLES_READ, ()), *digests})})
 
 
