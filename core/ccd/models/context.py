@@ -7,12 +7,9 @@ from typing import Any
 
 from ccd.base.progress import Progress
 from ccd.models.feature_cache import FeatureCache
-from ccd.models.features import Features
 from ccd.models.image_dataset import ImageDataset
 from ccd.models.run_logger import RunLogger
 from ccd.models.runtime import Runtime
-
-__all__ = ["Features", "ModelContext"]
 
 
 def _shortcut(part: str, name: str) -> Any:

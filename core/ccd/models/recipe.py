@@ -1,7 +1,6 @@
 """A detector's validated settings. `--set`, the window's form and a run's record all come from these."""
 
-import importlib
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
@@ -80,15 +79,3 @@ AnyRecipe = Recipe | EnsembleRecipe
 def parse_recipe(values: dict[str, object]) -> AnyRecipe:
     """Raises UserError if a part's plug-in is missing, and ValidationError for other faults."""
     return (Recipe if "features" in values else EnsembleRecipe).model_validate(values)
-
-
-def __getattr__(name: str) -> Any:
-    """These settings are defined beside their extractor or head."""
-    modules = {
-        "RidgeSettings": "heads.ridge",
-        "FinetuneSettings": "extractors.finetune",
-        "ImportedSettings": "extractors.imported",
-    }
-    if name not in modules:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"ccd.models.{modules[name]}"), name)
