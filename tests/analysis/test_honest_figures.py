@@ -19,6 +19,7 @@ from ccd.domain.splits import Split
 from ccd.domain.thresholds import Rule, Thresholds
 from ccd.services.thresholds import propose, store_aim
 from ccd.storage.project import Project
+from tests.storage.test_labels import sheet_of
 from tests.support import add_noisy_run, add_run, make_project
 
 
@@ -198,3 +199,24 @@ def test_runs_are_ranked_by_a_paired_comparison(ccd, project):
     assert same.interval[0] < 0 < same.interval[1]
     ensemble = "train", project.folder, "--detector", "ensemble", "--set", f"runs=1,{good.record.run}"
     assert "two different" in ccd(*ensemble, fails=True)
+
+
+def test_labels_accepted_from_suggestions_may_be_tuned_on_but_judge_nothing(ccd, tmp_path):
+    images = [f"valid/{at}.png" for at in range(30)] + ["train/a.png"]
+    with make_project(tmp_path, images, {"train.csv": "id,labels\na,cyst;mass\n"}) as project:
+        run = add_run(project, np.random.default_rng(0).random((31, 2)))
+        valid = np.flatnonzero(project.images.in_split("valid")).tolist()
+        for image in valid[2:]:
+            project.decisions.record(sheet_of(project, image, "me", run).confirm(), "me")
+        assert "accepted from suggestions" in ccd("evaluate", project.folder, fails=True)
+        assert ccd("runs", project.folder)["runs"][0]["metrics"] is None
+        tuned = ccd("tune", project.folder, "--validation-only")
+        assert (tuned["images"], tuned["held_out_f1"], tuned["valid_f1"]) == (28, None, None)
+        assert "28 images labelled from suggestions" in tuned["remark"]
+
+        project.runs.store_thresholds(run.record.run, Thresholds(1000))
+        for image in valid[:2]:
+            project.decisions.record(sheet_of(project, image, "me", None).confirm(), "me")
+        report = ccd("evaluate", project.folder)
+        assert (report["images"], report["f1"], report["baseline_f1"]) == (2, 1, 1)
+        assert report["interval"] == pytest.approx([0.025**0.5, 1])

@@ -168,6 +168,13 @@ def test_only_what_still_means_the_same_is_carried_to_a_new_run():
     assert carry_over(earlier, False) == Thresholds(500, {2: Rule(off=True)})
 
 
+def test_an_evaluator_may_start_with_rules():
+    seen, thresholds = simulated(0, count=100)[0], Thresholds(300, {0: Rule(700), 1: Rule(off=True)})
+    moved = ThresholdEvaluator(seen, Thresholds(500))
+    moved.move_to(thresholds)
+    assert np.array_equal(ThresholdEvaluator(seen, thresholds).counts, moved.counts)
+
+
 @given(cases(), MOVES, st.integers(1, 3), st.data())
 def test_the_evaluator_counts_what_the_run_suggests_also_where_lists_are_trimmed(case, moves, most, data):
     scores, _, present = case

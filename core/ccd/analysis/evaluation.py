@@ -42,8 +42,8 @@ class Evaluation(Metrics):
     aim: Aim
     patients: int
     is_cross_fitted: bool
-    picked_its_epoch: bool
-    """The run, or a member of it, chose its best epoch on validation images, and some of those are counted here."""
+    chose_on_these: bool
+    """The run, or a member of it, picked its epoch or its concepts on validation images, and some count here."""
     interval: tuple[float, float]
     baseline_f1: float
     share_found: Estimate
@@ -89,9 +89,10 @@ def validation_f1(project: Project, run: Run) -> float | None:
     return float(judge.outcome(run, images).counts.f1().mean()) if len(images := judge.images([run])) else None
 
 
-def picked_epoch(record: RunRecord) -> bool:
-    """Whether the run kept the best of several epochs by their validation F1. An ensemble records it of its members."""
-    return record.details.get("picked_epoch", False) or sum(epoch["f1"] is not None for epoch in record.epochs) > 1
+def chose_on_validation(record: RunRecord) -> bool:
+    """Whether validation images picked its epoch, or its concepts by their AUC. An ensemble notes its members'."""
+    has_choice = sum(epoch.get("f1") is not None for epoch in record.epochs) > 1
+    return has_choice or any(record.details.get(key) for key in ("switched_off", "chose_on_validation"))
 
 
 def measure_run(run: Run, truth: Truth, images: np.ndarray) -> Metrics:
@@ -131,7 +132,8 @@ def evaluation_on(judge: Judge, run: Run, images: np.ndarray, with_rankings: boo
         aim=judge.aim,
         patients=int(outcome.patients.max()) + 1,
         is_cross_fitted=outcome.is_cross_fitted,
-        picked_its_epoch=picked_epoch(run.record) and bool(judge.project.images.in_split(Split.VALID)[images].any()),
+        chose_on_these=chose_on_validation(run.record)
+        and bool(judge.project.images.in_split(Split.VALID)[images].any()),
         interval=outcome.headline(Aim.CHALLENGE).estimate().interval,
         baseline_f1=best_constant_f1(outcome.truth),
         share_found=found,

@@ -50,8 +50,8 @@ def runs(
     lines = [as_columns(run_rows(summaries, aim)), f"The aim is {aim}. The current run is {current}."]
     if aim is Aim.FINDINGS and (by_concept := concepts_by_run(summaries)):
         lines = [as_columns(by_concept), "", *lines]
-    if picked := [each.record.run for each in summaries if each.evaluation and each.evaluation.picked_its_epoch]:
-        lines.append(f"The best epoch of {examples(picked)} was picked on these images, which flatters a little.")
+    if picked := [each.record.run for each in summaries if each.evaluation and each.evaluation.chose_on_these]:
+        lines.append(f"These images also picked the epoch or the concepts of {examples(picked)}, which flatters.")
     values = {"runs": list(map(run_json, summaries)), "current_run": current, "aim": aim}
     report(as_json, values, *lines if summaries else ["No runs yet."])
 

@@ -68,6 +68,8 @@ class ThresholdEvaluator:
         self._reaching = np.zeros((NEVER + 1, 2, count), np.uint16)
         self._tabled = np.zeros(len(evaluation_set.concepts), bool)
         self._follows = np.ones(len(evaluation_set.concepts), bool)
+        # The rules go first, so that only the concepts that follow the global threshold are tabled.
+        self.move_to(replace(thresholds, overall=NEVER))
         self.move_to(thresholds)
 
     @property

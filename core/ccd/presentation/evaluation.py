@@ -109,9 +109,11 @@ def concept_phrase(result: ConceptResult) -> str:
     return f"{result.title}: {found}, sensitivity {share_text(table.sensitivity)}, {precision}"
 
 
-def epoch_caveat(evaluation: Evaluation) -> str:
+def choice_caveat(evaluation: Evaluation) -> str:
     """A sentence to append, or nothing."""
-    return " Its best epoch was picked on these images, which flatters it a little." * evaluation.picked_its_epoch
+    return (
+        " These images also picked its epoch or its concepts, which flatters it a little." * evaluation.chose_on_these
+    )
 
 
 def score_sentence(evaluation: Evaluation, kind: str = "validation") -> str:
@@ -120,7 +122,7 @@ def score_sentence(evaluation: Evaluation, kind: str = "validation") -> str:
     if score.value is None:
         return f"None of the {images} has any concept, so sensitivity is unknown."
     figure = f"{score.value:.3f} (95% interval {score.low:.3f} to {score.high:.3f}) on {images}"
-    caveat = epoch_caveat(evaluation)
+    caveat = choice_caveat(evaluation)
     if evaluation.aim is Aim.CHALLENGE:
         return f"F1 {figure}; the best constant answer scores {evaluation.baseline_f1:.3f}.{caveat}"
     concepts = len(_with_positives(evaluation))
@@ -139,13 +141,13 @@ def headline(evaluation: Evaluation | None, kind: str = "validation") -> str:
     images = images_text(evaluation, kind)
     if len(results) <= _MOST_NAMED:
         phrases = " ".join(f"{concept_phrase(each)}." for each in results)
-        return f"On {images}, with 95% intervals. {phrases}{epoch_caveat(evaluation)}"
+        return f"On {images}, with 95% intervals. {phrases}{choice_caveat(evaluation)}"
     # A concept with one or two positives is at 0% or 100% by luck, and would always be the one named.
     enough = [each for each in results if each.confusion.positives >= 5]
     ordered = sorted(enough if len(enough) > 1 else results, key=lambda each: each.confusion.sensitivity.value or 0)
     weakest, strongest = concept_phrase(ordered[0]), concept_phrase(ordered[-1])
     extremes = f"The least sensitive is {weakest}. The most is {strongest}."
-    return f"{len(results):,} concepts on {images}. {extremes}{epoch_caveat(evaluation)}"
+    return f"{len(results):,} concepts on {images}. {extremes}{choice_caveat(evaluation)}"
 
 
 def concepts_in_brief(evaluation: Evaluation | None) -> str:
@@ -159,7 +161,7 @@ def concepts_in_brief(evaluation: Evaluation | None) -> str:
     listed = sorted(results[:_MOST_IN_BRIEF], key=lambda each: each.confusion.sensitivity.value or 0)
     text = " · ".join(f"{each.title[:24]} {sensitivity_and_precision(each.confusion)}" for each in listed)
     more = f", and {len(results) - len(listed):,} rarer ones under Thresholds" * (len(results) > len(listed))
-    return f"Sensitivity / precision: {text}{more}.{epoch_caveat(evaluation)}"
+    return f"Sensitivity / precision: {text}{more}.{choice_caveat(evaluation)}"
 
 
 def sensitivity_and_precision(table: Confusion) -> str:
@@ -225,7 +227,7 @@ def summary_json(evaluation: Evaluation | None) -> dict[str, Any]:
     names = "images", "patients", "interval", "baseline_f1", "macro_f1", "macro_f1_interval", "baseline_macro_f1"
     if evaluation is None:
         return dict.fromkeys(names) | {"images": 0, "patients": 0}
-    values = {"aim": evaluation.aim.value, "picked_its_epoch": evaluation.picked_its_epoch}
+    values = {"aim": evaluation.aim.value, "chose_on_these_images": evaluation.chose_on_these}
     values |= {name: getattr(evaluation, name) for name in names}
     return values | ({"per_concept": concepts_json(evaluation)} if evaluation.aim is Aim.FINDINGS else {})
 

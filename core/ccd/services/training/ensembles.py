@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import nnls
 
-from ccd.analysis.evaluation import picked_epoch
+from ccd.analysis.evaluation import chose_on_validation
 from ccd.base.blocks import in_blocks
 from ccd.base.errors import UserError
 from ccd.domain.cross_fit import FOLDS, CrossFit, patient_folds
@@ -53,7 +53,7 @@ def combine_runs(project: Project, recipe: EnsembleRecipe, context: ModelContext
     context.details["members"] = {run.record.run: round(share, 3) for run, share in kept}
     context.progress.notice("Weights: " + ", ".join(f"{run.record.run} {share:.0%}" for run, share in kept) + ".")
 
-    context.details["picked_epoch"] = any(picked_epoch(run.record) for run in runs)
+    context.details["chose_on_validation"] = any(chose_on_validation(run.record) for run in runs)
     context.details["keeps_image_features"] = any(run.record.details.get("keeps_image_features") for run in runs)
 
     concepts = reduce(np.union1d, [run.scores.concepts for run in runs])
