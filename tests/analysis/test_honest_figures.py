@@ -15,12 +15,13 @@ from ccd.base.progress import Progress
 from ccd.cli import main as cli
 from ccd.domain.aim import Aim, aim_of
 from ccd.domain.evaluation_set import EvaluationSet
+from ccd.domain.labels import State
+from ccd.domain.review import Decision, Edit
 from ccd.domain.splits import Split
 from ccd.domain.thresholds import Rule, Thresholds
 from ccd.services.thresholds import propose, store_aim
 from ccd.storage.project import Project
-from tests.storage.test_labels import sheet_of
-from tests.support import add_noisy_run, add_run, make_project
+from tests.support import add_noisy_run, add_run, make_project, sheet_of
 
 
 class Study:
@@ -220,3 +221,16 @@ def test_labels_accepted_from_suggestions_may_be_tuned_on_but_judge_nothing(ccd,
         report = ccd("evaluate", project.folder)
         assert (report["images"], report["f1"], report["baseline_f1"]) == (2, 1, 1)
         assert report["interval"] == pytest.approx([0.025**0.5, 1])
+
+
+def test_a_validation_images_labels_have_no_part_in_its_own_ensemble_score(ccd, project):
+    add_noisy_run(project)
+    add_run(project, np.random.default_rng(1).random((len(project.images), len(project.concepts))))
+    image, scores = int(np.flatnonzero(project.images.in_split("valid"))[0]), []
+    for _ in range(2):
+        ccd("train", project.folder, "--detector", "ensemble", "--set", "runs=1,2")
+        scores.append(np.array(project.runs.load().scores.values))
+        decisions = tuple(Decision(concept, State.PRESENT) for concept in range(len(project.concepts)))
+        project.decisions.record(Edit(image, decisions, True), "me")
+    assert scores[0][image] == pytest.approx(scores[1][image], abs=1e-6)
+    assert scores[0] != pytest.approx(scores[1], abs=1e-3)

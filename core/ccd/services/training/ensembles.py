@@ -85,7 +85,7 @@ def _fitted_weights(project: Project, runs: list[Run], groups: np.ndarray) -> tu
 
     Returns the weights in shape (1 + FOLDS, runs), and for each image of the project the row that it had no part in.
     """
-    truth = project.truth()
+    truth = project.independent_truth()
     is_labelled = truth.complete & project.images.in_split(Split.VALID)
     images = reduce(np.intersect1d, [run.scores.regrouped(groups).to_judge(is_labelled) for run in runs])
     folds = patient_folds(groups[images])
