@@ -5,12 +5,13 @@ from pathlib import Path
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFileDialog, QFormLayout, QLineEdit, QVBoxLayout, QWidget
 
 from ccd.analysis.comparison import Comparison
+from ccd.analysis.judging import predicts_cuis
 from ccd.base.text import counted
 from ccd.domain.runs import Run
 from ccd.domain.splits import Split
 from ccd.formats.editions import EDITIONS
 from ccd.presentation.runs import better_run_sentence
-from ccd.services.exporting.choices import PLAIN_CSV, predicts_cuis, usual_format, usual_split
+from ccd.services.exporting.choices import PLAIN_CSV, usual_format, usual_split
 from ccd.services.requests.exporting import ALL
 from ccd.storage.project import Project
 from ccd_gui.widgets.basic import button, label, row

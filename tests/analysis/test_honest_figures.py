@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -136,6 +137,13 @@ def test_a_screening_set_gets_useful_suggestions_and_no_flattering_recall(ccd, t
     assert finding["ap"] == pytest.approx(reference.average_precision_score(true, values[is_test, 0]))
     assert report["baseline_f1"] == pytest.approx((~present[is_test].any(axis=1)).mean())
 
+    study("export", tmp_path / "out.csv")
+    (tmp_path / "truth.csv").write_text(
+        "ID,Concepts\n"
+        + "\n".join(f"{study.ids[at]},{';'.join(compress(study.codes, present[at]))}" for at in np.flatnonzero(is_test))
+    )
+    assert ccd("score", tmp_path / "out.csv", tmp_path / "truth.csv")["f1"] == pytest.approx(report["f1"])
+
     required = study("tune", "--concept", "finding0", "--sensitivity", "0.7")
     assert all(word in required["remark"] for word in ("specificity", "PPV", "NPV"))
 
@@ -154,9 +162,9 @@ def test_a_screening_set_gets_useful_suggestions_and_no_flattering_recall(ccd, t
 
 
 def test_f1_equals_the_score_of_the_submission_where_nothing_was_tuned(ccd, project, tmp_path, phantoms):
-    for aim in Aim:
+    for aim, rule in ((Aim.FINDINGS, "median"), (Aim.CHALLENGE, "best")):
         store_aim(project, aim)
-        ccd("train", project.folder, "--detector", "cedd", "--set", "head=ridge")
+        ccd("train", project.folder, "--detector", "cedd", "--set", "head=ridge", "--set", f"threshold={rule}")
         report = ccd("evaluate", project.folder)
         ccd("export", project.folder, tmp_path / "valid.csv", "--split", "valid")
         (truth,) = phantoms.rglob("*valid*.csv")
@@ -225,7 +233,7 @@ def test_labels_accepted_from_suggestions_may_be_tuned_on_but_judge_nothing(ccd,
 
 def test_a_validation_images_labels_have_no_part_in_its_own_ensemble_score(ccd, project):
     add_noisy_run(project)
-    add_run(project, np.random.default_rng(1).random((len(project.images), len(project.concepts))))
+    add_run(project, np.random.default_rng(1).normal(0.2 + 0.4 * project.truth().present.toarray(), 0.2).clip(0, 1))
     image, scores = int(np.flatnonzero(project.images.in_split("valid"))[0]), []
     for _ in range(2):
         ccd("train", project.folder, "--detector", "ensemble", "--set", "runs=1,2")

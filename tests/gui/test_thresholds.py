@@ -97,6 +97,7 @@ def test_changing_the_aim_retunes_keeps_ones_own_and_is_undone_whole(user, proje
     user.settle()
     retuned = project.runs.load().thresholds
     assert (aim_of(project), user.space.aim.choice.currentText()) == (Aim.FINDINGS, "Findings")
+    assert user.space.aim.choice.isEnabled()
     assert retuned.rule(1) == mine.rule(1) and any(rule.tuned for rule in retuned.rules.values())
 
     suggested = project.runs.load().scores.values[16:, 1] >= np.float32(0.495)
@@ -109,4 +110,4 @@ def test_changing_the_aim_retunes_keeps_ones_own_and_is_undone_whole(user, proje
     user.press("Ctrl+Z")
     user.settle()
     assert (aim_of(project), project.runs.load().thresholds) == (Aim.CHALLENGE, mine)
-    assert user.space.aim.choice.currentText() == "Challenge"
+    assert user.space.aim.choice.currentText() == "Challenge" and user.space.aim.choice.isEnabled()

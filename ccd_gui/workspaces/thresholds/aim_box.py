@@ -25,9 +25,11 @@ class AimBox(QWidget):
 
     @property
     def can_change(self) -> bool:
-        return not self._session.jobs.is_running(RetuneForAim)
+        return self._session.is_open and not self._session.jobs.is_running(RetuneForAim)
 
     def follow_project(self) -> None:
+        if not self._session.is_open:
+            return
         aim = aim_of(self._session.project)
         self.choice.setCurrentIndex(list(Aim).index(aim))
         self.choice.setEnabled(self.can_change)
@@ -39,8 +41,7 @@ class AimBox(QWidget):
         if aim is aim_of(session.project):
             return
         if session.run is None:
-            with session.own_change():
-                session.attempt(lambda: store_aim(session.project, aim), "The aim was not changed.")
+            session.attempt(lambda: self._store(aim), "The aim was not changed.")
             self.follow_project()
             return
         self.choice.setEnabled(False)
@@ -49,6 +50,10 @@ class AimBox(QWidget):
         job.then(self._apply)
         job.failed.connect(session.warned.emit)
         job.ended.connect(self.follow_project)
+
+    def _store(self, aim: Aim) -> None:
+        with self._session.own_change():
+            store_aim(self._session.project, aim)
 
     def _apply(self, edit: ThresholdEdit) -> None:
         session = self._session

@@ -32,10 +32,10 @@ class ConceptResult:
 
 @dataclass(frozen=True)
 class Evaluation(Metrics):
-    """Held-out figures. Those of `Metrics` are of an ImageCLEF submission, and the rest of the suggestions in Review.
+    """Held-out figures. Those of `Metrics` are of the usual export, and the rest of the suggestions in Review.
 
-    The two differ only where thresholds were tuned for findings. Macro figures are means over the concepts that some
-    image has. Baselines are what the best constant answer scores.
+    The two differ only where thresholds were tuned for findings and the export is an ImageCLEF submission. Macro
+    figures are means over the concepts that some image has. Baselines are what the best constant answer scores.
     """
 
     run: str

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, vstack
 
 from ccd.analysis.tuning.by_eye import with_folds_for_all
 from ccd.domain.aim import Aim, aim_of
+from ccd.domain.concepts import is_cui
 from ccd.domain.confusion import PatientCounts
 from ccd.domain.evaluation_set import evaluation_images
 from ccd.domain.intervals import Ratio
@@ -25,8 +26,8 @@ from ccd.storage.project import Project
 class Outcome:
     """A run's suggestions, each made with thresholds that the image's patient had no part in.
 
-    Matrices are `images` × the project's concepts. `suggested` is what Review shows, and `submitted` what an ImageCLEF
-    submission holds. `patients` numbers each image's patient from 0.
+    Matrices are `images` × the project's concepts. `suggested` is what Review shows, and `submitted` what an export
+    holds by default. `patients` numbers each image's patient from 0.
     """
 
     images: np.ndarray
@@ -48,6 +49,15 @@ class Outcome:
     def headline(self, aim: Aim) -> Ratio:
         """The figure that ranks runs: the mean F1 over images for the challenge, and over concepts for findings."""
         return Ratio.of(self.patients, self.counts.f1()) if aim is Aim.CHALLENGE else self.by_patient.macro_f1()
+
+
+def predicts_cuis(project: Project, run: Run) -> bool:
+    return all(is_cui(project.concepts[concept].code) for concept in run.scores.concepts if concept not in run.retired)
+
+
+def submits_to_challenge(project: Project, run: Run) -> bool:
+    """Whether the run's export is an ImageCLEF submission unless another format is asked for."""
+    return predicts_cuis(project, run) and bool(project.images.in_split(Split.TEST).any())
 
 
 class Judge:
@@ -74,6 +84,10 @@ class Judge:
         with_training = with_training and run.record.out_of_fold
         return evaluation_images(self.scores_of(run), truth, self.project.images.splits, with_training)
 
+    def is_for_challenge(self, run: Run) -> bool:
+        """Whether the mean F1 over images is taken at the challenge's thresholds."""
+        return self.aim is Aim.CHALLENGE or submits_to_challenge(self.project, run)
+
     def outcome(self, run: Run, images: np.ndarray) -> Outcome:
         """On at least one image."""
         in_view = images[~self.project.images.in_split(Split.TEST)[images]]
@@ -84,7 +98,7 @@ class Judge:
         combinations, kinds = np.unique(choices.T, axis=0, return_inverse=True)
         held_out = [thresholds.held_out(each) for each in combinations.tolist()]
         suggested = submitted = self._suggestions(run, held_out, images, kinds)
-        if thresholds.challenge_level is not None:
+        if thresholds.challenge_level is not None and self.is_for_challenge(run):
             submitted = self._suggestions(run, [each.for_challenge() for each in held_out], images, kinds)
         is_cross_fitted = any(
             each != thresholds or each.challenge_level != thresholds.challenge_level for each in held_out

@@ -209,10 +209,8 @@ def evaluation_lines(evaluation: Evaluation, split: Split) -> list[str]:
     lines += [f"  {name:13} {value}" for name, value in rows]
     if evaluation.aim is Aim.FINDINGS:
         f1 = score_text(Estimate(evaluation.f1, *evaluation.interval))
-        lines.append(
-            f"As an ImageCLEF submission, at the challenge's threshold, its mean F1 over images is {f1}. The best"
-            f" constant answer scores {evaluation.baseline_f1:.3f}."
-        )
+        constant = f"the best constant answer scores {evaluation.baseline_f1:.3f}"
+        lines.append(f"The exported lists have a mean F1 over images of {f1}; {constant}.")
     if evaluation.is_cross_fitted:
         lines.append("Thresholds were chosen on these images, so each patient is judged by ones chosen without them.")
     return lines

@@ -56,8 +56,8 @@ def initial_thresholds(project: Project, run: Run, progress: Progress) -> Thresh
     if not isinstance(rule, str):
         return fixed if fixed.overall_is_users else replace(fixed, overall=level_of(rule))
     judge = Judge(project)
-    method = Method.MEDIAN if rule == "median" else Method.default_for(judge.aim)
-    truth, images = _tuning_labels(judge, run, with_training=rule == "best")
+    method = Method.MEDIAN if rule == "median" and judge.aim is Aim.CHALLENGE else Method.default_for(judge.aim)
+    truth, images = _tuning_labels(judge, run, with_training=method is not Method.MEDIAN)
     training = images[project.images.in_split(Split.TRAIN)[images]]
     if len(training) >= max(_ENOUGH_TRAINING, len(images) / 2):
         images = training
@@ -113,7 +113,7 @@ def propose(
         goal,
         judge.aim,
         len(images),
-        measure_run(for_challenge(project, tuned), truth, images).f1,
+        measure_run(for_challenge(project, tuned) if judge.is_for_challenge(run) else tuned, truth, images).f1,
         evaluation_on(judge, tuned, judging) if len(judging) else None,
         len(images) - len(judging),
         replaced + (current.overall_is_users and current.overall != thresholds.overall),

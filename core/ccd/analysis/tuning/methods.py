@@ -8,7 +8,6 @@ import numpy as np
 
 from ccd.analysis.tuning.operating_points import concept_curves, operating_points
 from ccd.analysis.tuning.overall import best_level, median_level
-from ccd.analysis.tuning.per_concept import ConceptSearch
 from ccd.base.errors import UserError
 from ccd.base.progress import Progress
 from ccd.base.text import counted
@@ -83,6 +82,8 @@ def _own_levels(
     evaluation_set: EvaluationSet, fixed: Thresholds, folds: np.ndarray, overall: tuple[int, ...], progress: Progress
 ) -> dict[int, tuple[int, ...]]:
     """Concepts get levels of their own only if that helps held out. A fold has no say in whether it gets them."""
+    from ccd.analysis.tuning.per_concept import ConceptSearch  # the window starts without scipy.special
+
     search = ConceptSearch(evaluation_set, fixed, folds, list(overall))
     plain = ThresholdEvaluator(evaluation_set, fixed).counts_by_global_level(np.array(overall)).f1()
     found, gains = [], np.zeros(1 + FOLDS)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ccd.domain.concepts import is_cui
+from ccd.analysis.judging import submits_to_challenge
 from ccd.domain.runs import Run
 from ccd.domain.splits import Split
 from ccd.formats.editions import DEFAULT_EDITION, EDITIONS
@@ -19,12 +19,8 @@ def usual_split(project: Project) -> Split | None:
     return Split.TEST if project.images.in_split(Split.TEST).any() else None
 
 
-def predicts_cuis(project: Project, run: Run) -> bool:
-    return all(is_cui(project.concepts[concept].code) for concept in run.scores.concepts if concept not in run.retired)
-
-
 def usual_format(project: Project, run: Run) -> str:
-    return DEFAULT_EDITION.name if predicts_cuis(project, run) and usual_split(project) else PLAIN_CSV
+    return DEFAULT_EDITION.name if submits_to_challenge(project, run) else PLAIN_CSV
 
 
 def format_for(project: Project, target: Path, run: str | None) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ccd.analysis.judging import predicts_cuis
 from ccd.base.errors import UserError
 from ccd.base.text import counted, examples
 from ccd.domain.runs import Run
@@ -13,7 +14,6 @@ from ccd.formats.concept_lists import join_concepts
 from ccd.formats.editions import NAME_IN_ZIP, Edition
 from ccd.formats.reports import as_csv
 from ccd.formats.submissions import SubmissionFile, find_problems, render
-from ccd.services.exporting.choices import predicts_cuis
 from ccd.services.exporting.writing import export_file
 from ccd.storage.project import Project
 
