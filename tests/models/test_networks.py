@@ -7,6 +7,7 @@ from safetensors.numpy import load_file
 
 from ccd.analysis.exploring.spaces import Source
 from ccd.base.progress import Epoch, Notice, Progress
+from ccd.domain.threshold_evaluator import f1_curve
 from ccd.models import runtime
 from ccd.models.catalogue import make_recipe
 from ccd.models.networks import autoencoders, classifiers, encoders, fitting
@@ -101,7 +102,8 @@ def test_stopping_keeps_the_best_epoch(project):
     scores_after(project, progress=progress, epochs=50)
     record = project.runs.load().record
     assert len(record.epochs) == 4
-    assert record.f1 == pytest.approx(max(epoch["f1"] for epoch in record.epochs), abs=1e-3)
+    curve = f1_curve(project.runs.load().scores, project.truth(), np.flatnonzero(project.images.in_split("valid")))
+    assert curve.max() == pytest.approx(max(epoch["f1"] for epoch in record.epochs), abs=1e-3)
 
 
 def test_lack_of_memory_halves_the_batch_and_says_so(project, monkeypatch):

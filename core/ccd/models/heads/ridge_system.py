@@ -137,7 +137,7 @@ class RidgeSystem:
                 for omission, extra in zip(chunk, extras, strict=True):
                     kept = fitted[active] & ~np.isin(rows[batch][active], omission.rows)
                     own = estimates[:, omission.concepts]
-                    own[active] -= hats.own_part(kept, residuals[np.ix_(active, omission.concepts)], extra)
+                    own[active] -= hats.own_part(kept, residuals[np.ix_(active, np.array(omission.concepts))], extra)
                     yield batch, omission.concepts, own
 
     def _widening(self, chunk: int) -> list[np.ndarray]:
