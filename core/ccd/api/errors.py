@@ -36,6 +36,7 @@ def explains_errors(function: Callable[Arguments, Result]) -> Callable[Arguments
         except Exception as error:
             if (message := explain(error)) is None:
                 raise
-        raise UserError(in_python(message))  # outside the handler, so that no cause is chained: it may name a patient
+        # Raised outside the handler, so that no cause is chained: it may name a patient.
+        raise UserError(in_python(message))
 
     return call

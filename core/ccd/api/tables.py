@@ -71,7 +71,7 @@ def decisions(project: Project, identify: bool) -> pd.DataFrame:
     log["state"] = log["state"].mask(is_whole, np.where(log["state"] == "present", "confirmed", "reopened"))
     log["concept"] = [None if at == WHOLE_IMAGE else project.concepts[merged(at, merges)].code for at in log["concept"]]
     log["time"] = pd.to_datetime(log["time"], utc=True, format="ISO8601")
-    return log.astype({"score": float, "suggested": bool, "blind": bool, "undone": bool})
+    return log.astype({"concept": object, "score": float, "suggested": bool, "blind": bool, "undone": bool})
 
 
 def marks(project: Project, identify: bool) -> pd.DataFrame:
