@@ -72,12 +72,15 @@ class ExportDialog(QDialog):
             self.use_better.setText(f"Export &run {comparison.first} instead")
             self.warning.show()
             self.use_better.show()
+            self.adjustSize()
 
     def _describe(self) -> None:
         is_submission = self.format.currentData() in EDITIONS
         thresholds = " It uses the challenge's thresholds, except those that you set." if is_submission else ""
         about = f"This writes what run {self.run} suggests, and nothing of people's decisions."
         self._about.setText(about + thresholds + self._caveat)
+        if self.isVisible():
+            self.adjustSize()
 
     @property
     def file_name(self) -> str:

@@ -10,7 +10,7 @@ from natsort import natsorted
 from ccd.base.errors import UserError
 from ccd.base.text import counted, examples
 from ccd.domain.image_ids import ImageIndex, stem, unique_ids
-from ccd.domain.privacy import IdentifyingError, names_withheld
+from ccd.domain.privacy import IdentifyingError
 from ccd.domain.splits import Split
 from ccd.formats.challenge import read_ids
 from ccd.storage.project import Project
@@ -54,13 +54,12 @@ def listed_rows(project: Project, split: Split | None, id_file: Path, identify: 
     """The images of an id file, in its order and spelling. Those with pseudonyms keep them, unless `identify`."""
     candidates, names = np.flatnonzero(exported_in(project, split)), project.exported_ids(identify)
     index = ImageIndex(*([each[image] for image in candidates] for each in (project.images.paths, project.aliases())))
-    with names_withheld(project.images.has_dicom and not identify):
-        ids = read_ids(id_file)
-        found = [index.find(image_id) for image_id in ids]
-        if lacking := [image_id for image_id, images in zip(ids, found, strict=True) if len(images) != 1]:
-            where = f"the {split} split" if split else "the project"
-            message = f"The id file lists {{}}, for which {where} has no image, or several."
-            raise IdentifyingError(message.format(examples(lacking)), message.format(counted(len(lacking), "id")))
+    ids = read_ids(id_file)
+    found = [index.find(image_id) for image_id in ids]
+    if lacking := [image_id for image_id, images in zip(ids, found, strict=True) if len(images) != 1]:
+        where = f"the {split} split" if split else "the project"
+        message = f"The id file lists {{}}, for which {where} has no image, or several."
+        raise IdentifyingError(message.format(examples(lacking)), message.format(counted(len(lacking), "id")))
     images = candidates[[each[0] for each in found]]
     spellings = (image_id if "/" in image_id else stem(image_id) for image_id in ids)
     pairs = zip(images.tolist(), spellings, strict=True)

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any, TypeVar, get_type_hints
 
 from ccd.base.progress import Progress
+from ccd.domain.privacy import names_withheld
 from ccd.services.requests.base import AnyRequest, ProjectRequest, Result
 from ccd.storage.project import Project
 
@@ -26,4 +27,10 @@ def handler_of(kind: type) -> Callable[..., Any]:
 def execute(request: AnyRequest[Result], progress: Progress, project: Project | None = None) -> Result:
     """Does the work in this process and returns its result. A `ProjectRequest` needs `project`."""
     work = handler_of(type(request))
-    return work(request, project, progress) if isinstance(request, ProjectRequest) else work(request, progress)
+    if not isinstance(request, ProjectRequest):
+        return work(request, progress)
+    assert project is not None
+    # An error may quote a path or a table's cell, and in a DICOM archive those may name a patient.
+    withhold = project.images.has_dicom and not getattr(request, "identify", False)
+    with names_withheld(withhold, can_identify=hasattr(request, "identify")):
+        return work(request, project, progress)
