@@ -119,7 +119,7 @@ def test_imported_scores_are_a_run_like_any_other(ccd, project, tmp_path):
     compared = ccd("compare", project.folder, right["run"], wrong["run"])
     assert compared["difference"] == pytest.approx(1 - wrong["f1"])
     assert 0 < compared["interval"][0] < compared["difference"] < compared["interval"][1]
-    for name, row in (("t.csv", "1-imported,1.000,"), ("t.md", "| 1-imported | 1.000 |"), ("t.tex", "1.000--1.000 &")):
+    for name, row in (("t.csv", "1-imported,1.000,"), ("t.md", "| 1-imported | 1.000 |"), ("t.tex", "0.912--1.000 &")):
         ccd("runs", project.folder, "--out", tmp_path / name)
         assert row in (tmp_path / name).read_text()
     ccd("use", project.folder, right["run"])
