@@ -10,8 +10,8 @@ import numpy as np
 class Evidence:
     """Places are shares of the image's width and height."""
 
-    strengths: np.ndarray | None
-    """From 0 to 1, of shape (rows, columns), over the whole image. None if only the place was kept."""
+    strengths: np.ndarray
+    """From 0 to 1, of shape (rows, columns), over the whole image."""
     peak: tuple[float, float]
     box: tuple[float, float, float, float]
     """(left, top, right, bottom) of the region around the peak."""
@@ -20,5 +20,13 @@ class Evidence:
 
 
 class EvidenceSource(Protocol):
+    @property
+    def concepts(self) -> list[int]:
+        """Those that it has evidence for."""
+
+    @property
+    def is_complete(self) -> bool:
+        """False while scored images lack what their evidence is worked out from."""
+
     def of(self, image: int, concept: int) -> Evidence | None:
         """None for an image or a concept that it has no evidence for. It takes a few milliseconds at most."""

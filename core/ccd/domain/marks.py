@@ -9,7 +9,7 @@ class Mark(NamedTuple):
     """In the pixels of the image as `ccd render` writes it. A box has its top left corner at x, y; a point has no size.
 
     The image's size is kept too, so that a mark stays in place if its file is later replaced by a scaled copy.
-    `frame` counts from 0.
+    `frame` counts from 0, among the file's `frames`.
     """
 
     x: float
@@ -19,17 +19,22 @@ class Mark(NamedTuple):
     image_width: int
     image_height: int
     frame: int = 0
+    frames: int = 1
 
     @classmethod
-    def from_shares(cls, box: Iterable[float], size: tuple[int, int], frame: int = 0) -> "Mark":
+    def from_shares(cls, box: Iterable[float], size: tuple[int, int], frame: int = 0, frames: int = 1) -> "Mark":
         """`box` is (left, top, right, bottom) as shares of the image's sides. It is cut to the image."""
         x0, y0, x1, y1 = (min(max(share, 0), 1) * side for share, side in zip(box, size * 2, strict=True))
         x, y, width, height = (round(float(v), 1) for v in (min(x0, x1), min(y0, y1), abs(x1 - x0), abs(y1 - y0)))
-        return cls(x, y, width, height, *size, frame)
+        return cls(x, y, width, height, *size, frame, frames)
 
     @property
     def is_point(self) -> bool:
         return not (self.width or self.height)
+
+    @property
+    def is_on_scored_frame(self) -> bool:
+        return self.frame == self.frames // 2
 
     @property
     def shares(self) -> tuple[float, float, float, float]:

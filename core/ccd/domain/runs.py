@@ -11,6 +11,8 @@ from ccd.domain.scores import Scores
 from ccd.domain.thresholds import LEVELS, Rule, Thresholds
 
 # The suggestions that are learnt during review. They are never stored.
+# In a run's details: the number of the latest edit when its labels were read.
+LAST_EDIT = "last_edit"
 LIVE_RUN = "live"
 
 

@@ -75,5 +75,6 @@ def read_mark_rows(path: Path) -> list[MarkRow]:
 
 def _number(table: Table, row: Row, column: int) -> float:
     if (value := parse_number(row.cell(column))) is None or row.cell(column).endswith("%"):
-        raise table.error(row, f'"{row.cell(column)}" in column {column + 1} is not a number of pixels.')
+        cause = f"in column {column + 1} is not a number of pixels."
+        raise table.error(row, f'"{row.cell(column)}" {cause}', f"the cell {cause}")
     return value

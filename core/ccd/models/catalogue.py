@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import ValidationError
 
 from ccd.base.errors import UserError
+from ccd.domain.aim import Aim
 from ccd.domain.runs import RunRecord
 from ccd.models.recipe import DINOV2, LONGEST_NAME, AnyRecipe, Recipe, parse_recipe
 from ccd.models.registry import EXTRACTORS, HEADS, plugin_problem_line
@@ -230,3 +231,14 @@ def describe_settings(recipe: AnyRecipe) -> list[Setting]:
             if key not in _STRUCTURE and (key != "shares" or is_fused):
                 described.append(Setting(title, prefix + key, key, getattr(part, key), info.description or "", choices))
     return described
+
+
+def usual_recipes(aim: Aim, images: int, has_findings: bool) -> tuple[list[AnyRecipe], str | None]:
+    """Returns what to train when the user names no detector, and why the findings detector is left out, if it is."""
+    quick, findings = make_recipe(), make_recipe("findings")
+    if aim is Aim.CHALLENGE:
+        return [quick], None
+    assert isinstance(findings, Recipe)
+    if too_large := findings.features[0].too_large(images):
+        return [quick], too_large
+    return [findings] if has_findings else [quick, findings], None

@@ -253,13 +253,19 @@ def load_detector(folder: Path, progress: Progress) -> Detector | Ensemble:
             weights = [float(weight) for weight in manifest["weights"]]
             members = [load_detector(folder / f"member-{at}", progress) for at in range(len(weights))]
             return Ensemble(recipe, concepts, members, weights)
-        arrays = read_arrays(folder / "head.npz")
-        with HEADS.blaming_plugin(recipe.head):
-            head = HEADS[recipe.head.kind].fitted_type.from_state(recipe.head, _within("head.", arrays))
+        head, columns, frequencies = load_head(folder, recipe.head)
         extractors = list(_load_extractors(folder, recipe, manifest, progress))
-        return Detector(recipe, concepts, arrays["frequencies"], arrays["columns"], extractors, head)
+        return Detector(recipe, concepts, frequencies, columns, extractors, head)
     except (*DAMAGED_ZIP, FileNotFoundError, ValueError, LookupError, TypeError) as error:
         raise UserError("The detector's files are missing or damaged. Train it, or save it, again.") from error
+
+
+def load_head(folder: Path, settings: HeadSettings) -> tuple[Head, np.ndarray, np.ndarray]:
+    """Returns a saved detector's head, its `columns` and their `frequencies`. No backbone is looked for."""
+    arrays = read_arrays(folder / "head.npz")
+    with HEADS.blaming_plugin(settings):
+        head = HEADS[settings.kind].fitted_type.from_state(settings, _within("head.", arrays))
+    return head, arrays["columns"], arrays["frequencies"]
 
 
 def _load_extractors(folder: Path, recipe: Recipe, manifest: dict[str, Any], progress: Progress) -> Iterator[Extractor]:

@@ -37,4 +37,8 @@ class FeatureCache:
         return not self._arrays(key).missing(self._images.digests)
 
     def _arrays(self, key: dict[str, Any]) -> ArrayCache:
-        return ArrayCache(self.folder, key | {"cache_version": CACHE_VERSION})
+        return arrays_for(self.folder, key)
+
+
+def arrays_for(folder: Path, key: dict[str, Any]) -> ArrayCache:
+    return ArrayCache(folder, key | {"cache_version": CACHE_VERSION})

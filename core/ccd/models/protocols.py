@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from PIL import Image
 
+from ccd.domain.evidence import Evidence
 from ccd.imaging.loading import load_image
 from ccd.models.context import ModelContext
 from ccd.models.features import Features
@@ -107,8 +108,13 @@ class Head(ABC):
         """As `score`, by image id. A head that reads patches overrides it."""
         return self.score(features.take(images))
 
-    def locate(self, features: Features, image: int) -> np.ndarray:
-        """Returns evidence of shape (concepts, rows, columns) over the image, if the settings declare `locates`."""
+    @property
+    def located_concepts(self) -> list[int]:
+        """The columns that `locate` has evidence for."""
+        return []
+
+    def locate(self, patches: np.ndarray, concept: int) -> Evidence | None:
+        """Takes one image's patches and a column of the scores, if the settings declare `locates`."""
         raise NotImplementedError
 
     def remembers(self, vectors: np.ndarray) -> np.ndarray:

@@ -43,6 +43,10 @@ class ExtractorSettings(Section):
         """Per image, on the reference machine of docs/performance.md."""
         return 0.001
 
+    def too_large(self, images: int) -> str | None:
+        """Returns why it cannot take so many images, or None if it can."""
+        return None
+
     def fitting_seconds(self, training: int, images: int, on_gpu: bool) -> float:
         """On the reference machine, with `training` of the project's `images` in the training split."""
         return 0

@@ -1,6 +1,6 @@
 """The images and labels that a detector is trained and validated on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ccd.base.errors import UserError
 from ccd.domain.labels import Truth, on_rows
+from ccd.domain.marks import Marks
 from ccd.domain.scores import Scores
 from ccd.domain.threshold_evaluator import GRID, f1_curve
 from ccd.domain.thresholds import LEVELS
@@ -22,6 +23,8 @@ class Dataset:
     images: np.ndarray
     truth: Truth
     groups: np.ndarray
+    marks: Sequence[tuple[int, int, tuple[float, float, float, float]]] = ()
+    """(image id, column, box). A box is (left, top, right, bottom) in shares of the image; a point has no size."""
 
     def __len__(self) -> int:
         return len(self.images)
@@ -35,12 +38,30 @@ class Dataset:
         return (truth.present.sum(axis=0) + 0.5) / (known + 1)
 
     def subset(self, rows: np.ndarray) -> Self:
-        return type(self)(self.images[rows], self.truth.of(rows), self.groups[rows])
+        kept = set(self.images[rows].tolist()) if self.marks else set()
+        marks = [mark for mark in self.marks if mark[0] in kept]
+        return type(self)(self.images[rows], self.truth.of(rows), self.groups[rows], marks)
 
     def targets(self, rows: np.ndarray) -> np.ndarray:
         """Returns int8 of shape (rows, concepts): 1 for present, 0 for absent and −1 for unknown."""
         present, known = self.truth.dense(rows)
         return present.view(np.int8) - (~known).view(np.int8)
+
+
+def dataset_of(
+    images: np.ndarray, concepts: np.ndarray, truth: Truth, groups: np.ndarray, marks: Mapping[tuple[int, int], Marks]
+) -> Dataset:
+    """Takes these images and concepts out of the whole project's. A mark on a frame that is not scored is left out."""
+    columns = {concept: at for at, concept in enumerate(concepts.tolist())}
+    chosen = set(images.tolist()) if marks else set()
+    boxes = [
+        (image, columns[concept], mark.shares)
+        for (image, concept), own in sorted(marks.items())
+        if image in chosen and concept in columns
+        for mark in own
+        if mark.is_on_scored_frame
+    ]
+    return Dataset(images, truth.of(images).of_concepts(concepts), groups[images], boxes)
 
 
 @dataclass(frozen=True)

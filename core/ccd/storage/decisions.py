@@ -129,6 +129,14 @@ class DecisionLog:
         rows = self._database.execute("SELECT image, concept, marks FROM current_decisions WHERE marks IS NOT NULL")
         return {(image, concept): marks_from_stored(marks) for image, concept, marks in rows}
 
+    def last_edit(self) -> int:
+        return self._database.execute("SELECT COALESCE(MAX(id), 0) FROM edits").fetchone()[0]
+
+    def decided_after(self, edit: int) -> np.ndarray:
+        """The images with a decision in a later edit, which was not undone."""
+        query = "SELECT DISTINCT image FROM decisions JOIN edits ON id = edit WHERE edit > ? AND undos % 2 = 0"
+        return np.array([image for (image,) in self._database.execute(query, (edit,))], np.int64)
+
     def assisted_cells(self) -> np.ndarray:
         """Rows of (image, concept, whether it was decided singly) for what was decided with suggestions on screen.
 

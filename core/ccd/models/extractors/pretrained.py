@@ -96,7 +96,7 @@ class Pretrained(FrozenNetwork):
 
     def _has_int8(self, context: ModelContext) -> bool:
         """The model is loaded, or made, only if an image needs it."""
-        if not self._loaded and context.cache.is_complete(self.cache_key(INT8)):
+        if INT8 not in self._loaded and context.cache.is_complete(self.cache_key(INT8)):
             return True
         return self._int8_model(context) is not None
 
@@ -112,10 +112,13 @@ class Pretrained(FrozenNetwork):
             self._loaded[INT8] = quantised(key, lambda: self.build("float32")[0], samples, context.progress)
         return self._loaded[INT8]
 
-    def _encode_in_int8(self, context: ModelContext, images: list[int]) -> Batches:
-        model, preprocessing = self._int8_model(context), own_preprocessing(self.backbone, self.settings.size)
+    def report_int8(self, context: ModelContext) -> None:
         reason = "a GPU is used only for floats" if has_gpu() else why_no_gpu(os.getenv("KERAS_BACKEND", "tensorflow"))
         context.logger.report_device(f"CPU (8-bit arithmetic; {reason})", "openvino")
+
+    def _encode_in_int8(self, context: ModelContext, images: list[int]) -> Batches:
+        model, preprocessing = self._int8_model(context), own_preprocessing(self.backbone, self.settings.size)
+        self.report_int8(context)
         read = partial(square_pixels, side=preprocessing.size, resample=preprocessing.resample)
         batch_size = max(1, min(_PIXELS_PER_BATCH // preprocessing.size**2, 64))
         batches = context.images.decode("Encoding images", images, read, batch_size)

@@ -75,7 +75,7 @@ def _placed(path: Path, row: MarkRow, size: tuple[int, int], frames: int) -> Mar
         )
     if row.frame is not None and not 0 <= row.frame < frames:
         raise table_error(path, f", line {row.line}: positions count from 0, and this image's last is {frames - 1}.")
-    return Mark.from_shares(box, size, frames // 2 if row.frame is None else row.frame)
+    return Mark.from_shares(box, size, frames // 2 if row.frame is None else row.frame, frames)
 
 
 def _record(project: Project, placed: dict[int, list[tuple[str, Mark]]], reader: str) -> int:

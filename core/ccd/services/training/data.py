@@ -6,7 +6,7 @@ from ccd.base.errors import UserError
 from ccd.base.text import counted
 from ccd.domain.splits import Split
 from ccd.models.recipe import Recipe
-from ccd.models.training_data import Dataset, TrainingData
+from ccd.models.training_data import TrainingData, dataset_of
 from ccd.storage.project import Project
 
 
@@ -24,10 +24,9 @@ def training_data_of(project: Project, recipe: Recipe, usable: np.ndarray) -> Tr
     if not len(concepts):
         raise UserError(f"No concept is on {counted(recipe.min_positives, 'training image')} yet. Label more.")
 
-    def examples(mask: np.ndarray) -> Dataset:
-        images = np.flatnonzero(mask)
-        return Dataset(images, truth.of(images).of_concepts(concepts), groups[images])
-
-    validation = examples(usable & project.images.in_split(Split.VALID) & truth.complete)
-    training = examples(for_training & truth.says_anything())
+    judging = usable & project.images.in_split(Split.VALID) & (independent := project.independent_truth()).complete
+    validation = dataset_of(np.flatnonzero(judging), concepts, independent, groups, {})
+    training = dataset_of(
+        np.flatnonzero(for_training & truth.says_anything()), concepts, truth, groups, project.decisions.marks()
+    )
     return TrainingData(training, validation, np.flatnonzero(for_training), concepts, truth)

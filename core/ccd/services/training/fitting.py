@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ccd.base.progress import Progress
-from ccd.domain.runs import RunRecord
+from ccd.domain.runs import LAST_EDIT, RunRecord
 from ccd.domain.splits import Split
 from ccd.models.context import ModelContext
 from ccd.models.detector import fit_detector
@@ -27,6 +27,7 @@ def train(project: Project, recipe: AnyRecipe, progress: Progress) -> RunRecord:
     def produce(context: ModelContext, folder: Path) -> RunOutput:
         if isinstance(recipe, EnsembleRecipe):
             return _with_members_exposure(project, combine_runs(project, recipe, context, folder), context, folder)
+        context.details[LAST_EDIT] = project.decisions.last_edit()
         training_data = training_data_of(project, recipe, project.images.readable)
         detector, predictions, out_of_fold = fit_detector(recipe, training_data, project.concepts, context)
         detector.save(folder / DETECTOR_FOLDER)
