@@ -35,6 +35,10 @@ def _load(folder: Path) -> _Loaded:
     run = problem = None
     try:
         run = project.runs.load() if project.runs.current else None
+        if run and run.record.locates:
+            from ccd.services.review.evidence import with_evidence  # the heads are slow to import
+
+            run = with_evidence(project, run)
     except UserError as error:  # decisions must stay within reach though a run is damaged
         problem = str(error)
     assert project.images.ids and project.reserved is not None  # worked out here, off the window's thread

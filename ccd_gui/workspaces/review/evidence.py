@@ -25,6 +25,9 @@ class EvidenceOutline(QObject):
         self.accept_key = ""
         self._outlined: Evidence | None = None
         self._shown: tuple[object, ...] = ()
+        self._refilled: set[tuple[object, str]] = set()
+        session.opened.connect(self._refill)
+        session.run_changed.connect(self._refill)
         for signal in (panel.presented, viewer.frame_shown):
             signal.connect(self._show)
 
@@ -36,12 +39,28 @@ class EvidenceOutline(QObject):
     def place(self) -> Mark | None:
         """The box around the strongest of the evidence that is outlined."""
         scan = self._viewer.scan
-        return Mark.from_shares(self._outlined.box, scan.size, scan.frame) if self._outlined and scan else None
+        return (
+            Mark.from_shares(self._outlined.box, scan.size, scan.frame, scan.frames)
+            if self._outlined and scan
+            else None
+        )
 
     def toggle(self) -> None:
         self.is_wanted = not self.is_wanted
         QSettings().setValue("review/evidence", self.is_wanted)
         self._show()
+
+    def _refill(self) -> None:
+        """Once for each run, so that Cancel holds."""
+        session, run = self._session, self._session.run
+        if run and run.evidence and not run.evidence.is_complete:
+            from ccd.services.requests.review import EncodePatches  # not needed to start the window
+
+            if (key := (session.project.folder, run.record.run)) not in self._refilled:
+                self._refilled.add(key)
+                session.change_project(
+                    "Preparing evidence", EncodePatches(run.record.run), lambda _: "Evidence is ready."
+                )
 
     def _show(self) -> None:
         sheet, concept, viewer = self._panel.sheet, self._panel.concept, self._viewer
@@ -54,9 +73,11 @@ class EvidenceOutline(QObject):
             evidence, title = sheet.evidence_for(concept), self._session.project.concepts[concept].title[:40]
             if scan.frame != scan.frames // 2:
                 viewer.overlay = Overlay(f"Evidence is on the scored frame, {scan.frames // 2 + 1}")
+            elif evidence is None and sheet.evidence and not sheet.evidence.is_complete:
+                viewer.overlay = Overlay("The patches for evidence are not in the cache yet")
             elif evidence is None:
                 viewer.overlay = Overlay(f"The detector does not locate {title}")
-            elif evidence.strengths is None or evidence.strengths.max() < FAINTEST_OUTLINE:
+            elif evidence.strengths.max() < FAINTEST_OUTLINE:
                 viewer.overlay = Overlay(f"No place stands out for {title}")
             elif not evidence.is_focal:
                 viewer.overlay = Overlay(f"The evidence for {title} is diffuse, so nothing is drawn")

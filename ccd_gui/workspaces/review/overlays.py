@@ -33,7 +33,6 @@ class Overlay:
     def of_evidence(cls, note: str, evidence: Evidence) -> Self:
         from contourpy import contour_generator  # not needed to start the window
 
-        assert evidence.strengths is not None
         size = np.array(evidence.strengths.shape[::-1]) * _SMOOTHING
         smooth = Image.fromarray(evidence.strengths.astype(np.float32)).resize(tuple(size), Image.Resampling.BICUBIC)
         # The border of zeros closes the outlines that touch the image's edge.

@@ -179,7 +179,9 @@ class Viewer(QWidget):
         if self.scan is None or self._drawn_from is None or self._pointer is None:
             return None
         start, end = self._drawn_from, self._drawn_from if self._is_click else self._place_at(self._pointer)
-        return Mark.from_shares((start.x(), start.y(), end.x(), end.y()), self.scan.size, self.scan.frame)
+        return Mark.from_shares(
+            (start.x(), start.y(), end.x(), end.y()), self.scan.size, self.scan.frame, self.scan.frames
+        )
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         step, self._pointer = event.position() - (self._pointer or event.position()), event.position()

@@ -6,7 +6,7 @@ from ccd.services import concepts
 from ccd.services.handlers.dispatch import handler
 from ccd.services.importing.checking import verify_files
 from ccd.services.requests.base import Array
-from ccd.services.requests.review import HeatMaps, ImportMarks, LoadUmls, MergeConcepts, MergeDecisions
+from ccd.services.requests.review import EncodePatches, HeatMaps, ImportMarks, LoadUmls, MergeConcepts, MergeDecisions
 from ccd.services.review import marks, merging
 from ccd.storage.backups import back_up
 from ccd.storage.project import Project
@@ -40,3 +40,10 @@ def heat_maps(request: HeatMaps, project: Project, progress: Progress) -> dict[i
     from ccd.services.review import occlusion  # the models are slow to import
 
     return occlusion.heat_maps(project, request.run, request.image, request.concepts, progress)
+
+
+@handler
+def encode_patches(request: EncodePatches, project: Project, progress: Progress) -> None:
+    from ccd.services.features import run_features  # the models are slow to import
+
+    run_features(project, request.run, progress)

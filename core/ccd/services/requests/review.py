@@ -33,6 +33,13 @@ class MergeConcepts(ProjectRequest[None]):
 
 
 @dataclass(frozen=True)
+class EncodePatches(ProjectRequest[None]):
+    """Fills the patch cache of a run that locates, after it was deleted."""
+
+    run: str
+
+
+@dataclass(frozen=True)
 class HeatMaps(ProjectRequest[dict[int, Array]]):
     """Returns, for each concept, the fall in log-odds when each cell of a grid over the image is covered."""
 
