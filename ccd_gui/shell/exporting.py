@@ -3,7 +3,7 @@
 from datetime import datetime
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
 from ccd.base.text import counted
 from ccd_gui.dialogs.files import choose_target
@@ -40,6 +40,14 @@ class Exporting:
         """Scores, labels or cases, of all images."""
         self._export(f"{format_name}.csv", format_name)
 
+    def locations(self) -> None:
+        run, concepts = self._session.run, self._session.project.concepts
+        assert run is not None and run.evidence is not None
+        codes = {concepts[at].title: concepts[at].code for at in run.evidence.concepts}
+        title, is_chosen = QInputDialog.getItem(self._window, "Export locations", "Of:", sorted(codes), editable=False)
+        if is_chosen and codes and (target := choose_target(self._window, "Export", "locations.csv")):
+            self._start(target, "locations", run.record.run, concept=codes[title])
+
     def reviewed_labels(self, suffix: str) -> None:
         self._export(f"reviewed.{suffix}", f"reviewed-{suffix}")
 
@@ -61,7 +69,13 @@ class Exporting:
             self._start(target, format_name, run.record.run if run else None)
 
     def _start(
-        self, target: Path, format_name: str, run: str | None = None, split: str | None = None, id_file: str = ""
+        self,
+        target: Path,
+        format_name: str,
+        run: str | None = None,
+        split: str | None = None,
+        id_file: str = "",
+        concept: str | None = None,
     ) -> None:
         from ccd.presentation.exporting import export_notes
         from ccd.services.requests.exporting import Export, Exported, parse_split_choice
@@ -73,7 +87,7 @@ class Exporting:
             message = " ".join([f"Wrote {counted(done.images, 'image')} to {done.path}.", *notes])
             (session.warned if notes else session.told).emit(message)
 
-        request = Export(target, format_name, parse_split_choice(split), run, ids, session.identify)
+        request = Export(target, format_name, parse_split_choice(split), run, ids, session.identify, concept)
         job = session.start_job("Exporting", request)
         job.then(report)
         job.failed.connect(session.warned)

@@ -57,12 +57,18 @@ class Handle:
         return images, pd.Index(ids, name=INDEX_NAME)
 
     def export(
-        self, path: PathLike, format: str | None, split: str | None, run: str | None, ids: PathLike | None
+        self,
+        path: PathLike,
+        format: str | None,
+        split: str | None,
+        run: str | None,
+        ids: PathLike | None,
+        concept: str | None = None,
     ) -> Path:
         listed = None if ids is None else as_path(ids)
         tell(
             *export_notes(
-                self.send(Export(as_path(path), format, parse_split_choice(split), run, listed, self.identify))
+                self.send(Export(as_path(path), format, parse_split_choice(split), run, listed, self.identify, concept))
             )
         )
         return as_path(path)

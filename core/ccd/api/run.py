@@ -136,10 +136,16 @@ class Run:
 
     @explains_errors
     def export(
-        self, path: PathLike, format: str | None = None, *, split: str | None = None, ids: PathLike | None = None
+        self,
+        path: PathLike,
+        format: str | None = None,
+        *,
+        split: str | None = None,
+        ids: PathLike | None = None,
+        concept: str | None = None,
     ) -> Path:
-        """As `ccd export`: an ImageCLEF submission, "csv" or "scores". Returns the path."""
-        return self._handle.export(path, format, split, self.id, ids)
+        """As `ccd export`: an ImageCLEF submission, "csv", "scores", or a concept's "locations". Returns the path."""
+        return self._handle.export(path, format, split, self.id, ids, concept)
 
     @explains_errors
     def save(self, path: PathLike, *, allow_image_features: bool | None = None) -> Path:

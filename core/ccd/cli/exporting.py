@@ -26,8 +26,9 @@ def export(
         str | None,
         Option(
             "--format",
-            help=f"{', '.join(EDITIONS)}, csv or scores for a detector's output; labels or cases for tables of the"
-            " project; reviewed-csv, reviewed-jsonl, dicom-sr (a folder) or decisions (to merge into another copy) for"
+            help=f"{', '.join(EDITIONS)}, csv, scores or locations for a detector's output; labels or cases for tables"
+            " of the project; reviewed-csv, reviewed-jsonl, dicom-sr (a folder) or decisions (to merge into another"
+            " copy) for"
             f" people's decisions. Default: {DEFAULT_EDITION.name}, or csv without CUIs or a test split; reviewed-jsonl"
             " for a .jsonl.",
         ),
@@ -35,13 +36,14 @@ def export(
     split: Annotated[
         str | None, Option(help="train, valid, test or all. Default: test for a submission, if there is one; else all.")
     ] = None,
+    concept: Annotated[str | None, Option(help="A code or name, for the format locations.")] = None,
     ids: IdFile = None,
     run: RunId = None,
     identify: Identify = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a checked submission, scores, labels, cases, or what readers have decided."""
-    request = Export(out, format_name, parse_split_choice(split), run, ids, identify)
+    """Write a checked submission, scores, locations, labels, cases, or what readers have decided."""
+    request = Export(out, format_name, parse_split_choice(split), run, ids, identify, concept)
     with Project(project) as opened, console_progress() as progress:
         done = execute(request, progress, opened)
     summary = f"Wrote {counted(done.images, 'image')} ({done.split}) to {out} as {done.format}"

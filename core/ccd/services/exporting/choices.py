@@ -8,7 +8,7 @@ from ccd.domain.splits import Split
 from ccd.formats.editions import DEFAULT_EDITION, EDITIONS
 from ccd.storage.project import Project
 
-PLAIN_CSV, SCORES, LABELS, CASES = "csv", "scores", "labels", "cases"
+PLAIN_CSV, SCORES, LOCATIONS, LABELS, CASES = "csv", "scores", "locations", "labels", "cases"
 REVIEWED_CSV, REVIEWED_JSONL, REPORTS, DECISIONS = "reviewed-csv", "reviewed-jsonl", "dicom-sr", "decisions"
 OF_A_RUN = (*EDITIONS, PLAIN_CSV, SCORES)
 OF_A_PROJECT = (LABELS, CASES, REVIEWED_CSV, REVIEWED_JSONL, REPORTS, DECISIONS)

@@ -23,6 +23,8 @@ from ccd.storage.project import Project
 def export(request: Export, project: Project, progress: Progress) -> Exported:
     target, identify, notes = request.target, request.identify, list[str]()
     name = checked_format(request.format or choices.format_for(project, target, request.run))
+    if request.concept is not None and name != choices.LOCATIONS:
+        raise UserError(f"Only the format {choices.LOCATIONS} takes a concept.")
     verify_files(project, progress)
     progress.begin("Exporting")
     is_submission = name in choices.OF_A_RUN and name != choices.SCORES
@@ -39,6 +41,11 @@ def export(request: Export, project: Project, progress: Progress) -> Exported:
         images, ids = listed or table_rows(project, split, project.exported_ids(identify))
         table.write(target, images, ids, progress)
         count = len(ids)
+    elif name == choices.LOCATIONS:
+        from ccd.services.exporting.locations import write_locations  # the models are slow to import
+
+        rows = listed or table_rows(project, split, project.exported_ids(identify))
+        count = write_locations(project, project.runs.load(request.run), request.concept, target, rows, progress)
     elif name == choices.REPORTS:
         from ccd.services.exporting.structured_reports import write_reports  # highdicom is slow to import
 
@@ -52,7 +59,9 @@ def export(request: Export, project: Project, progress: Progress) -> Exported:
     return Exported(str(target), name, split or ALL, count, notes)
 
 
-def checked_format(name: str, known: Sequence[str] = (*choices.OF_A_RUN, *choices.OF_A_PROJECT)) -> str:
+def checked_format(
+    name: str, known: Sequence[str] = (*choices.OF_A_RUN, choices.LOCATIONS, *choices.OF_A_PROJECT)
+) -> str:
     """Returns the format's own name. An ImageCLEF format also goes by the other years that used it."""
     if name.lower().startswith("imageclef") or name.isdigit():
         return find_edition(name).name

@@ -39,6 +39,8 @@ class Export(ProjectRequest[Exported]):
     run: str | None = None
     ids: Path | None = None
     identify: bool = False
+    concept: str | None = None
+    """A code or name, for locations."""
 
 
 @dataclass(frozen=True)
