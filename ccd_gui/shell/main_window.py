@@ -29,7 +29,7 @@ class MainWindow(QMainWindow):
         session = self.session = Session(self)
         self.opening = Opening(self, session)
         self.backups = BackupManager(self, session)
-        self.banner = Banner()
+        self.banner, self.hints = Banner(), Banner()
         self.status = StatusBar(session)
         self.commands = Commands(self)
         self._pages = QStackedWidget()
@@ -37,7 +37,7 @@ class MainWindow(QMainWindow):
         self.tabs = WorkspaceTabs(session, self.commands, self._pages)
 
         self.run_summary = ShortLabel("muted")
-        self.train_button = button("Train detector", session.training.start_default, "primary")
+        self.train_button = button("Train detector", session.training.start_usual, "primary")
         self.train_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._header = QFrame()
         self._header.setObjectName("header")
@@ -47,13 +47,15 @@ class MainWindow(QMainWindow):
         layout = QVBoxLayout(central)
         layout.setSpacing(0)
         layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (self._header, self._pages, self.banner, JobStrip(session.jobs)):
+        for widget in (self._header, self._pages, self.hints, self.banner, JobStrip(session.jobs)):
             layout.addWidget(widget, stretch=widget is self._pages)
         self.setStatusBar(self.status)
         add_menus(self)
         self.tabs.workspace("Review")
 
         session.closing.connect(self.banner.hide)
+        session.closing.connect(self.hints.hide)
+        session.advised.connect(self.hints.advise)
         session.told.connect(self.banner.tell)
         session.warned.connect(self.banner.warn)
         session.opened.connect(self._show_project)

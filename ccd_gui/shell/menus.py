@@ -28,7 +28,7 @@ def add_menus(window: "MainWindow") -> None:
     window.commands.add(
         window.tabs.menus["Detectors"],
         [
-            Command("&Train the default detector", training.start_default, ["Ctrl+T"], lambda: training.is_idle),
+            Command("&Train detector", training.start_usual, ["Ctrl+T"], lambda: training.is_idle),
             Command("&Resume training", training.resume, (), lambda: training.can_resume),
             None,
             Command("Use weights from a &folder…", lambda: training.choose_weights(window)),
@@ -74,6 +74,7 @@ def _add_file_menu(window: "MainWindow") -> None:
             Command(
                 "Export scores…", partial(exporting.table, "scores"), (), lambda: session.is_open and bool(session.run)
             ),
+            Command("Export locations…", exporting.locations, (), lambda: bool(session.run and session.run.evidence)),
             in_project("Export la&bels…", partial(exporting.table, "labels")),
             in_project("Export cases…", partial(exporting.table, "cases")),
             reviewed("Export reviewed labels as &CSV…", partial(exporting.reviewed_labels, "csv")),

@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from ccd.services.requests.importing import CreateProject
 
 _RECENT_KEPT = 8
+_DEMO_HINTS = (
+    "Things to try, once training has ended.  1. Step through the images with → and ←. Pick a suggested finding with"
+    " ↓ to see its evidence outlined, and press E to keep that place.  2. Where a finding was missed, press A to add"
+    " it, then M, and click on it. The next suggestions learn from your click.  3. Press C to review one finding on"
+    " many images, enlarged.  4. Under Thresholds, drag the line, and watch sensitivity and false alarms."
+)
 
 
 def recent_projects() -> list[tuple[Path, Path]]:
@@ -66,12 +72,15 @@ class Opening:
     def open_demo(self) -> None:
         from ccd.services.requests.importing import CreateDemo  # not needed to start the window
 
-        project = user_data_path("CCD", appauthor=False) / "demo" / "Synthetic demo"
+        project = user_data_path("CCD", appauthor=False) / "demo" / "Synthetic findings"
+
+        def begin() -> None:
+            self._session.advised.emit(_DEMO_HINTS)
+            if not self._session.run:
+                self._session.training.start_usual()
 
         def open_and_train() -> None:
-            self._session.open(
-                project, then=lambda: None if self._session.run else self._session.training.start_default()
-            )
+            self._session.open(project, then=begin)
 
         if is_project(project):
             open_and_train()

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from ccd.analysis.comparison import run_to_end_on
 from ccd.analysis.evaluation import validation_result
 from ccd.base.text import counted, duration
+from ccd.domain.aim import Aim, aim_of
 from ccd.domain.runs import RunRecord
 from ccd.presentation.evaluation import headline
 from ccd.services.requests.training import FindDevice, Train
@@ -62,10 +63,24 @@ class Training(QObject):
     def can_resume(self) -> bool:
         return self.is_idle and bool(self.queue)
 
-    def start_default(self) -> None:
-        from ccd.models.catalogue import make_recipe  # pydantic is not needed to start the window
+    def start_usual(self) -> None:
+        """With the aim findings: quick suggestions first, unless there are better ones already, and then findings."""
+        from ccd.models.catalogue import usual_recipes  # pydantic is not needed to start the window
 
-        self.add([make_recipe()])
+        project, run = self._session.project, self._session.run
+        recipes, too_large = usual_recipes(aim_of(project), len(project.images), bool(run and run.record.locates))
+        self.add(recipes)
+        if too_large:
+            self._session.warned.emit(f"Only the default detector is trained. {too_large}")
+
+    def start_findings(self) -> bool:
+        """Returns False if the project is too large for it."""
+        from ccd.models.catalogue import usual_recipes
+
+        recipes, too_large = usual_recipes(Aim.FINDINGS, len(self._session.project.images), has_findings=True)
+        if not too_large:
+            self.add(recipes)
+        return not too_large
 
     def add(self, recipes: "list[AnyRecipe]") -> None:
         """They go behind what is being trained, but ahead of what is only waiting to be resumed."""

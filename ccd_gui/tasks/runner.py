@@ -21,6 +21,7 @@ class TaskRunner(QObject):
     closing = Signal()
     told = Signal(str)
     warned = Signal(str)
+    advised = Signal(str)
 
     project: Project
 

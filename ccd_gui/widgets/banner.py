@@ -28,6 +28,11 @@ class Banner(QFrame):
         self._present(text, problem=False)
         self._fade.start()
 
+    def advise(self, text: str) -> None:
+        """Stays until it is dismissed."""
+        self._present(text, problem=False)
+        self._fade.stop()
+
     def warn(self, text: str) -> None:
         self._present(f"⚠ {text}", problem=True)
         self._fade.stop()

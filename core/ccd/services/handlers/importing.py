@@ -3,7 +3,6 @@
 from ccd.base.errors import UserError
 from ccd.base.progress import Progress
 from ccd.domain.path_groups import check_pattern
-from ccd.domain.splits import Split
 from ccd.services.handlers.dispatch import handler
 from ccd.services.importing import updating
 from ccd.services.importing.create import create_project
@@ -20,9 +19,6 @@ from ccd.services.requests.importing import (
     SurveyProblem,
 )
 from ccd.storage.project import Project
-
-_DEMO_IMAGES = {Split.TRAIN: 330, Split.VALID: 70, Split.TEST: 80}
-_DEMO_NOTE = "Every image here is synthetic, and the concept codes are not UMLS codes."
 
 
 @handler
@@ -46,12 +42,9 @@ def create(request: CreateProject, progress: Progress) -> Created:
 
 @handler
 def create_demo(request: CreateDemo, progress: Progress) -> None:
-    from ccd.imaging.phantoms import write_phantoms  # scipy.ndimage is slow to import
+    from ccd.services.importing.demo import create_demo_project  # scipy.ndimage is slow to import
 
-    source = request.project.with_name("Synthetic images")
-    if not source.exists():
-        write_phantoms(source, _DEMO_IMAGES, progress)
-    create_project(request.project, source, None, progress, [_DEMO_NOTE])
+    create_demo_project(request.project, progress)
 
 
 @handler
