@@ -10,6 +10,7 @@ from ccd.domain.splits import Split
 from ccd.imaging.phantoms import write_phantoms
 from ccd.services.importing.create import create_project
 from ccd.storage.project import Project
+from tests.spots import write_spots
 from tests.support import write_tiny_dinov2
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -59,3 +60,19 @@ def ccd(capsys):
         return json.loads(output)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def spots_project(tmp_path_factory, tiny_weights):
+    """(folder, the spots' corners), with a run of the findings detector. Copy the folder before changing it."""
+    folder = tmp_path_factory.mktemp("spots")
+    corners, project = write_spots(folder / "images"), folder / "project"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CCD_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+        for command in (
+            ["new", project, folder / "images"],
+            ["import-marks", project, folder / "boxes.csv"],
+            ["train", project, "--detector", "findings", "--set", f"backbone={tiny_weights}"],
+        ):
+            assert not cli.main(list(map(str, command)))
+    return project, corners
