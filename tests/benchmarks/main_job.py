@@ -27,6 +27,8 @@ from ccd.models.quantisation import CACHE_VARIABLE
 from tests.dicom_files import write_dicom
 
 CCD = Path(sys.executable).with_name("ccd")
+# The peers may live in an environment of their own.
+PEER_PYTHON = os.environ.get("CCD_PEER_PYTHON", sys.executable)
 
 
 def run(*command):
@@ -42,7 +44,7 @@ def ours(folder, scratch):
 
 def peer(side, folder, scratch):
     script = Path(__file__).with_name("tuned_peer.py")
-    return json.loads(run(sys.executable, script, folder, scratch / "submission.csv", str(side)))["f1"]
+    return json.loads(run(PEER_PYTHON, script, folder, scratch / "submission.csv", str(side)))["f1"]
 
 
 def derived(folder, kind, target):
