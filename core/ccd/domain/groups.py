@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 Keys = Sequence[str | None]
 
@@ -59,14 +57,19 @@ def is_placeholder(patient_id: str) -> bool:
 
 def group_images(*keys: Keys) -> np.ndarray:
     """Returns for each image the first image of its group. Images that share any key, also through others, are one."""
-    count = len(keys[0])
-    links = [np.arange(count)]
+    images = np.arange(len(keys[0]))
+    links = []
     for column in filter(any, keys):
         first: dict[str, int] = {}
         links.append(np.array([first.setdefault(key, at) if key else at for at, key in enumerate(column)]))
-    ends = np.tile(links[0], len(links)), np.concatenate(links)
-    _, components = connected_components(coo_array((np.ones(len(ends[0]), bool), ends), (count, count)), directed=False)
-    return np.unique(components, return_index=True)[1].astype(np.int64)[components]
+    if len(links := [link for link in links if (link != images).any()]) < 2:
+        return links[0] if links else images
+
+    from scipy.sparse import coo_array, csgraph  # slow to import, and seldom needed
+
+    ends = np.tile(images, len(links)), np.concatenate(links)
+    _, components = csgraph.connected_components(coo_array((np.ones(len(ends[0]), bool), ends), images.shape * 2))
+    return np.unique(components, return_index=True)[1][components]
 
 
 def within_patients(keys: Keys, patients: Sequence[Keys], most: int) -> Keys:

@@ -60,17 +60,18 @@ def is_dicom_index(path: Path) -> bool:
         return _DICOM_INDEX_CLASS in file.read(256)
 
 
-def load_scan(path: Path, frame: int | None = None, at_least: int | None = None) -> Scan:
+def load_scan(path: Path, frame: int | None = None, at_least: int | None = None, in_grey: bool = False) -> Scan:
     """The middle frame, unless another is named.
 
     With `at_least`, a large JPEG is decoded at a fraction of its size, but no side falls under that many pixels.
+    `in_grey` then also skips its colours.
     """
     try:
         if looks_like_dicom(path):
             from ccd.imaging.dicom import read_dicom  # pydicom is slow to import
 
             return read_dicom(path, frame)
-        return read_picture(path, frame, at_least)
+        return read_picture(path, frame, at_least, in_grey)
     except UnidentifiedImageError:
         raise UnreadableImage("the file is empty" if path.stat().st_size == 0 else "not an image") from None
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, OverflowError) as error:  # Pillow's
@@ -113,7 +114,7 @@ def inspect_file(path: Path, earlier: FileState | None = None) -> FileState:
         stat, digest = path.stat(), file_digest(path)
         if earlier and earlier.fingerprint and earlier.digest == digest:
             return replace(earlier, size=stat.st_size, modified_ns=_last_touched(stat), problem=None)
-        scan = load_scan(path, at_least=LEAST_DECODED_SIDE)
+        scan = load_scan(path, at_least=LEAST_DECODED_SIDE, in_grey=True)
         keys = scan.patient, scan.study, scan.series, fingerprint(scan)
         return FileState(stat.st_size, _last_touched(stat), digest, None, scan.is_dicom, *keys)
     except UnreadableImage as error:

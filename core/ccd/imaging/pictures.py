@@ -14,7 +14,7 @@ _PHOTOMETRIC, _WHITE_IS_ZERO, _BITS = 262, 0, 258
 Image.MAX_IMAGE_PIXELS = None
 
 
-def read_picture(path: Path, frame: int | None, at_least: int | None) -> Scan:
+def read_picture(path: Path, frame: int | None, at_least: int | None, in_grey: bool) -> Scan:
     with Image.open(path, formats=_FORMATS) as image:
         check_limits(*image.size)
         frames, first_size = 1 if image.format == "MPO" else getattr(image, "n_frames", 1), image.size
@@ -26,7 +26,7 @@ def read_picture(path: Path, frame: int | None, at_least: int | None) -> Scan:
             image.seek(frames // 2 if frame is None else frame)
             check_limits(*image.size)
         if at_least:
-            image.draft(None, (at_least, at_least))
+            image.draft("L" if in_grey else None, (at_least, at_least))
         shown, tags = image.tell(), getattr(image, "tag_v2", {})
         # Pillow itself inverts a white-is-zero TIFF only up to 8 bits.
         is_negative = tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO and tags.get(_BITS, (1,))[0] > 8
