@@ -116,7 +116,7 @@ def test_a_lost_or_damaged_cache_changes_no_result(ccd, own, damage):
 def test_a_damaged_run_is_named_and_harms_nothing_else(ccd, own, tmp_path):
     ccd("train", own.folder, *TRAIN)
     os.truncate(own.runs.folder / "2-cedd-ridge" / "scores.npy", 200)
-    assert "2-cedd are missing or damaged" in ccd("export", own.folder, tmp_path / "out.csv", fails=True)
+    assert "2-cedd-ridge are missing or damaged" in ccd("export", own.folder, tmp_path / "out.csv", fails=True)
     assert [run["metrics"] is None for run in ccd("runs", own.folder)["runs"]] == [False, True]
     assert_kept(own.folder)
 

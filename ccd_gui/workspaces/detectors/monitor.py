@@ -49,7 +49,7 @@ class Monitor(QWidget):
         if judged:
             x, y = np.array([(each.number, each.f1) for each in judged]).T
             best = Series("Best", x[[y.argmax()]], y[[y.argmax()]], GREEN, "points")
-            self.f1.present(Chart(f"Validation F1 {y.max():.3f}", "Epoch", "", [Series("F1", x, y, BLUE), best], span))
+            self.f1.present(Chart("F1 for picking the epoch", "Epoch", "", [Series("F1", x, y, BLUE), best], span))
         if pictures:
             pixmap = QPixmap()
             pixmap.loadFromData(base64.b64decode(pictures[-1].png))

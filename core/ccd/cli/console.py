@@ -38,7 +38,7 @@ def console_progress() -> Iterator[Progress]:
             case DeviceInUse(text):
                 console.print(f"Device: {text}")
             case Epoch() if event.planned <= _MOST_EPOCH_LINES or event.number % (event.planned // 10) == 0:
-                f1 = "" if event.f1 is None else f", validation F1 {event.f1:.4f}"
+                f1 = "" if event.f1 is None else f", F1 for picking the epoch {event.f1:.4f}"
                 console.print(
                     f"Epoch {event.number} of {event.planned} of the {event.network}: loss {event.loss:.4g}{f1}"
                 )
