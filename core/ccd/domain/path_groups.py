@@ -128,7 +128,8 @@ def _repeated_folders(stems_in: dict[str, list[str]]) -> dict[str, str]:
     keys: dict[str, str] = {}
     rest, depth = {folder: folder.split("/") for folder in stems_in if folder}, 0
     while rest:
-        stems, children, splits = defaultdict(list), defaultdict(set), defaultdict(set)
+        stems: dict[str, list[str]] = defaultdict(list)
+        children, splits = defaultdict(set), defaultdict(set)
         for folder, parts in rest.items():
             stems[parts[depth]] += stems_in[folder]
             children[parts[depth]].update(parts[depth + 1 : depth + 2] or stems_in[folder])

@@ -19,7 +19,7 @@ def match_files(paths: Sequence[str], earlier: Sequence[FileState], files: Mappi
 
     def pair(key: Callable[[str, FileState], Hashable], accept: Callable[[FileState, list[str]], bool]) -> None:
         free, taken = defaultdict(list), set(places.values())
-        for path, file in reversed(files.items()):
+        for path, file in reversed(list(files.items())):
             if file.digest and path not in taken:
                 free[key(path, file)].append(path)
         for at, state in enumerate(earlier) if free else ():

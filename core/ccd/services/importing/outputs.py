@@ -14,7 +14,7 @@ _OUTPUT_WORDS |= {"reviewed", "scores"}
 _LIKELY_OUTPUT_WORDS = {"result", "results", "output", "out", "run", "export"}
 _LABEL_WORDS = {"labels", "concepts", "cuis"}
 _TRUTH_WORDS = _LABEL_WORDS | {"label", "truth", "groundtruth", "gt", "annotations", "findings", "ids", "list"}
-_SUBMISSION_HEADINGS = [], ["ID", "CUIs"], ["ID", "Concepts"]
+_SUBMISSION_HEADINGS: tuple[list[str], ...] = [], ["ID", "CUIs"], ["ID", "Concepts"]
 _CASE_HEADINGS = ["ID", "position", "frame", "split"]
 
 
