@@ -1,7 +1,7 @@
 """Training one concept's scorers, for all folds at once, on batches that are half positive."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -23,22 +23,26 @@ _POINT_SPREAD, _LEAST_BOX_SPREAD = 0.8, 0.6
 
 @dataclass(frozen=True)
 class Schedule:
-    """`mark_weight` is that of the marks' loss, beside the labels'."""
+    """`mark_weight` is that of the marks' loss, beside the labels'. See `_shift` for `shift`."""
 
     steps: int
     rate: float
     mark_weight: float
     decay: float
+    shift: float = 0
 
     @classmethod
     def linear(cls, targets: np.ndarray) -> Self:
         """Stopping early is the regulariser, so both the steps and the rate grow with the rarer class."""
         rarer = rarer_class(targets)
-        return cls(min(1000, 150 + 2 * rarer), float(np.clip(7e-4 * rarer**0.5, 0.004, 0.015)), 0.3, 0.1)
+        return cls(
+            min(1000, 150 + 2 * rarer), float(np.clip(7e-4 * rarer**0.5, 0.004, 0.015)), mark_weight=0.3, decay=0.1
+        )
 
     @classmethod
     def deep(cls, targets: np.ndarray) -> Self:
-        return replace(cls.linear(targets), mark_weight=1, decay=0.3, rate=min(0.01, cls.linear(targets).rate))
+        linear = cls.linear(targets)
+        return cls(linear.steps, min(0.01, linear.rate), mark_weight=0.7, decay=0.3, shift=0.4)
 
 
 def rarer_class(targets: np.ndarray) -> int:
@@ -69,6 +73,8 @@ def train(
     optimiser = _Adam(scorers, schedule)
     for step, batch in enumerate(batches):
         bags = Bags.of(rows.take(examples.images[batch]), random.integers(VIEWS, size=len(batch)))
+        if schedule.shift:
+            _shift(bags, schedule.shift, random)
         outputs = scorers(bags)
         counted = seen[:, batch].astype(np.float32) / len(batch)
         by_logit = counted * (expit(outputs.logits) - targets[batch])
@@ -94,6 +100,13 @@ def _draw(weights: np.ndarray, steps: int, random: np.random.Generator) -> np.nd
     ends = np.cumsum(weights[order])
     drawn = order[np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)]
     return random.permutation(drawn).reshape(steps, _HALF_BATCH)
+
+
+def _shift(bags: Bags, amount: float, random: np.random.Generator) -> None:
+    """Adds to each bag a share of the difference between two others' means, so that an image is harder to memorise."""
+    steps = bags.steps.reshape(*bags.places.shape[:2], -1)
+    means = amount * steps[:, ::4].mean(axis=1, keepdims=True)
+    steps += random.permutation(means) - random.permutation(means)
 
 
 def _bells(marks: Sequence[Mark], places: np.ndarray, grid: np.ndarray) -> np.ndarray:
