@@ -7,6 +7,7 @@ import sqlite3
 import zipfile
 from contextlib import closing
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -15,6 +16,7 @@ from ccd.domain.review import Decision, Edit
 from ccd.formats import tables
 from ccd.storage.backups import BACKUPS_KEPT, back_up, backups_of
 from ccd.storage.project import Project
+from ccd.storage.run_files import write_scores
 from tests.fuzzing import fuzz
 from tests.kills import kill_repeatedly
 from tests.support import make_project, write_files
@@ -139,7 +141,8 @@ def test_a_full_disk_says_so_and_leaves_nothing_half_written(ccd, own, tmp_path,
 
 
 def test_a_second_training_is_refused_while_one_runs(ccd, own):
-    with own.runs.stage("first"):
+    with own.runs.stage("first") as (_, folder):
+        write_scores(folder, np.arange(1), np.arange(1), [np.zeros((1, 1))])
         assert "being trained already" in ccd("train", own.folder, *TRAIN, fails=True)
 
 

@@ -14,7 +14,7 @@ FINGERPRINT_BYTES = _WAVES**2 // 8
 # A JPEG that is decoded smaller than this no longer matches its copy in another format.
 LEAST_DECODED_SIDE = 128
 _COSINES = np.cos(np.pi * np.outer(np.arange(1, _WAVES + 1), np.arange(_SIDE) + 0.5) / _SIDE).astype(np.float32)
-# Of 576. 200 radiological pictures, saved as JPEG of quality 40, as PNG or at half size, differed in at most 42.
+# Of 576. 201 radiological pictures, saved as JPEG of quality 40, as PNG or at half size, differed in at most 42.
 _MOST_DIFFERING_BITS = 46
 # Neighbouring slices of a volume can come within 30.
 MOST_DIFFERING_BITS_OF_SLICES = 12
