@@ -44,4 +44,4 @@ def test_an_open_project_is_regrouped_and_takes_a_table_of_splits(start, tmp_pat
     user.wait(preview.use_button.isEnabled)
     user.click(preview.use_button)
     user.wait(lambda: "2 images moved" in user.message)
-    assert user.session.project.images.splits.tolist() == ["train", "train", "test", "test"]
+    user.wait(lambda: user.session.project.images.splits.tolist() == ["train", "train", "test", "test"])
