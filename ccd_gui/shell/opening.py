@@ -16,12 +16,11 @@ if TYPE_CHECKING:
     from ccd.services.requests.importing import CreateProject
 
 _RECENT_KEPT = 8
-_DEMO_HINTS = (
-    "Things to try, once training has ended.  1. Step through the images with → and ←. Pick a suggested finding with"
-    " ↓ to see its evidence outlined, and press E to keep that place.  2. Where a finding was missed, press A to add"
-    " it, then M, and click on it. The next suggestions learn from your click.  3. Press C to review one finding on"
-    " many images, enlarged.  4. Under Thresholds, drag the line, and watch sensitivity and false alarms."
-)
+_DEMO_HINTS = """\
+Once training has ended, step through the images with →. Pick a finding with ↓ to see where it is, and press E to keep \
+that place.
+Press M and click on a finding to mark it yourself. The next suggestions learn from your click.
+Press C to review one finding on many images, enlarged. Under Thresholds, drag the line and count the misses."""
 
 
 def recent_projects() -> list[tuple[Path, Path]]:
@@ -77,6 +76,8 @@ class Opening:
         def begin() -> None:
             self._session.advised.emit(_DEMO_HINTS)
             if not self._session.run:
+                selection, is_labelled = self._session.selection, self._session.project.images.has_label_row
+                selection.go_to(int(is_labelled[selection.images].argmin()))
                 self._session.training.start_usual()
 
         def open_and_train() -> None:
