@@ -233,3 +233,12 @@ def test_the_record_of_tuning_survives_storage_and_new_ids_and_ends_with_a_move(
         map(thresholds.held_out([2]).level, range(40))
     )
     assert {thresholds.moved(0, 7).held_out([fold]).level(0) for fold in range(6)} == {7}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_concept_that_is_told_apart_perfectly_is_never_missed(seed):
+    present = np.arange(200)[:, None] < 40
+    values = expit(np.where(present, 6, -12) + np.random.default_rng(seed).normal(size=present.shape))
+    scores = Scores(values.astype(np.float32), np.arange(200), np.arange(1))
+    level = quick_thresholds(EvaluationSet.of(scores, truth_of(present), scores.images), Aim.FINDINGS).level(0)
+    assert 400 < level < 600

@@ -77,6 +77,9 @@ def _best_levels(hits: np.ndarray, suggestions: np.ndarray, patients_per_positiv
     merit = np.where(is_allowed, merit, -1e9)
     weights = np.cumsum(is_allowed * widths * np.exp(merit - merit.max(axis=1, keepdims=True)), axis=1)
     median = np.where(weights[:, -1] > 0, (weights < weights[:, -1:] / 2).sum(axis=1), LEVELS - 1)
+    # Hits that cost no false alarm are taken, or a concept that is told apart perfectly would miss its weakest cases.
+    false_alarms = suggestions - hits
+    is_as_specific = false_alarms <= np.take_along_axis(false_alarms, median[:, None], axis=1)
+    chosen = np.take_along_axis(suggestions, is_as_specific.argmax(axis=1)[:, None], axis=1)
     # Of the levels that suggest the same images, the middle one leaves a margin on both sides.
-    chosen = np.take_along_axis(suggestions, median[:, None], axis=1)
     return (suggestions > chosen).sum(axis=1) + ((suggestions == chosen).sum(axis=1) + 1) // 2
