@@ -152,3 +152,11 @@ def test_gradients_match_finite_differences(faint):
         change = ((scorers(bags).logits - outputs.logits) * by_logit).sum()
         array -= nudge
         assert change == pytest.approx((gradient * nudge).sum(), rel=1e-2)
+
+
+def test_a_common_concept_also_gets_a_hidden_layer(faint, monkeypatch):
+    monkeypatch.setattr("ccd.models.findings.fitting._FEWEST_FOR_DEEP", 20)
+    head, _ = fit(faint, Examples(TRAIN, faint.targets[TRAIN, :1], TRAIN, faint.marks))
+    assert head.patches.deep.concepts.tolist() == [SPOT]
+    assert head.patches.deep.shares + head.patches.linear.shares == pytest.approx(1)
+    assert faint.auc(head) > 0.95

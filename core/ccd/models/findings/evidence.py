@@ -11,6 +11,8 @@ from ccd.models.findings.scorers import Bags
 
 # How far the logit may fall from its highest, in the area whose centre is the peak and in the one that is boxed.
 _PEAK_DEPTH, _REGION_DEPTH = 0.75, 2.0
+# The map's scale takes each place to be this large, since evidence is seldom in one patch.
+_PATCHES_IN_A_FINDING = 9
 # As a share of the image's content. An enlarged heart still fits.
 _LARGEST_FOCUS = 0.4
 # Gains in AUC. Less is asked for where there is little left to gain.
@@ -19,7 +21,7 @@ _CLEAR_GAIN, _LEAST_GAIN = 0.04, 0.015
 
 @dataclass(frozen=True)
 class Evidence:
-    """`map` covers the whole image, from 0 to 1. Above one half, a place alone speaks for the concept.
+    """`map` covers the whole image, from 0 to 1. Above one half, a place alone is enough to speak for the concept.
 
     `peak` is x, y and `box` is x, y, width, height, in shares of the image. `strength` is the map's maximum.
     """
@@ -45,7 +47,7 @@ def locate(bags: Bags, logits: np.ndarray, may_be_focal: bool) -> Evidence:
     region = around_top(_REGION_DEPTH)
     down, across = ndimage.find_objects(region.astype(np.int8))[0]
     left, upper = across.start / width, down.start / height
-    values = expit(field)
+    values = expit(field + float(np.log(_PATCHES_IN_A_FINDING)))
     return Evidence(
         values,
         (float(x + 0.5) / width, float(y + 0.5) / height),
