@@ -13,9 +13,10 @@ from ccd.base.progress import Progress
 from ccd.imaging.loading import file_digest
 from ccd.models.catalogue import make_recipe
 from ccd.models.context import ModelContext
-from ccd.models.detector import MANIFEST, load_detector
+from ccd.models.detector import load_detector
 from ccd.models.extractors import pretrained
 from ccd.models.migration import extractor_state_of_format_1
+from ccd.models.saved_head import MANIFEST
 
 
 @pytest.fixture

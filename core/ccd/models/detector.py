@@ -23,12 +23,12 @@ from ccd.models.migration import extractor_state_of_format_1
 from ccd.models.protocols import Extractor, Head, HeadFit
 from ccd.models.recipe import AnyRecipe, EnsembleRecipe, Recipe, parse_recipe
 from ccd.models.registry import EXTRACTORS, HEADS
+from ccd.models.saved_head import MANIFEST, load_head
 from ccd.models.settings import ExtractorSettings, HeadSettings
-from ccd.models.stored import read_arrays, write_arrays
+from ccd.models.stored import read_arrays, within, write_arrays
 from ccd.models.training_data import TrainingData
 from ccd.models.weights import Weights, find_weights, weights_in
 
-MANIFEST = "detector.json"
 FORMAT = 2
 
 
@@ -260,14 +260,6 @@ def load_detector(folder: Path, progress: Progress) -> Detector | Ensemble:
         raise UserError("The detector's files are missing or damaged. Train it, or save it, again.") from error
 
 
-def load_head(folder: Path, settings: HeadSettings) -> tuple[Head, np.ndarray, np.ndarray]:
-    """Returns a saved detector's head, its `columns` and their `frequencies`. No backbone is looked for."""
-    arrays = read_arrays(folder / "head.npz")
-    with HEADS.blaming_plugin(settings):
-        head = HEADS[settings.kind].fitted_type.from_state(settings, _within("head.", arrays))
-    return head, arrays["columns"], arrays["frequencies"]
-
-
 def _load_extractors(folder: Path, recipe: Recipe, manifest: dict[str, Any], progress: Progress) -> Iterator[Extractor]:
     for at, settings in enumerate(recipe.features):
         backbone: Weights | None
@@ -279,7 +271,7 @@ def _load_extractors(folder: Path, recipe: Recipe, manifest: dict[str, Any], pro
             backbone = found
         arrays = read_arrays(folder / f"extractor-{at}.npz")
         state = (
-            _within("extractor.", arrays) if manifest["format"] > 1 else extractor_state_of_format_1(settings, arrays)
+            within("extractor.", arrays) if manifest["format"] > 1 else extractor_state_of_format_1(settings, arrays)
         )
         yield EXTRACTORS[settings.kind].fitted_type(settings, backbone, state)
 
@@ -290,7 +282,3 @@ def _find_backbone(settings: ExtractorSettings, progress: Progress) -> Weights |
 
 def _prefixed(prefix: str, state: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {prefix + name: array for name, array in state.items()}
-
-
-def _within(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

@@ -62,7 +62,10 @@ class FusedHead(Head):
         return self.whole.remembers(vectors)
 
     def score_images(self, features: Features, images: np.ndarray) -> np.ndarray:
-        return self.patches.score(features.patches[0], images, self.score(features.take(images)))
+        return self.fuse(features.patches[0], images, self.score(features.take(images)))
+
+    def fuse(self, rows: CachedRows, images: np.ndarray, whole: np.ndarray) -> np.ndarray:
+        return self.patches.score(rows, images, whole)
 
     @property
     def located_concepts(self) -> list[int]:
@@ -76,7 +79,6 @@ class FusedHead(Head):
         return Evidence(found.map, found.peak, (x, y, x + width, y + height), found.focal)
 
     def updated(self, rows: CachedRows, dataset: Dataset, recent: np.ndarray) -> Self:
-        """Returns it after a short further training on today's labels and marks, with weight on the `recent` images."""
         return replace(self, patches=update(self.patches, rows, _examples(dataset), recent, 0))
 
 

@@ -12,10 +12,9 @@ from ccd.base.errors import DAMAGED_ZIP, UserError
 from ccd.domain.concepts import concept_key
 from ccd.domain.evidence import Evidence
 from ccd.domain.runs import Run
-from ccd.models.detector import MANIFEST, load_head
 from ccd.models.feature_cache import arrays_for
-from ccd.models.protocols import Head
 from ccd.models.registry import HEADS
+from ccd.models.saved_head import MANIFEST, Locator, load_head
 from ccd.storage.cache import CachedRows
 from ccd.storage.project import Project
 from ccd.storage.runs import DETECTOR_FOLDER
@@ -25,7 +24,7 @@ from ccd.storage.runs import DETECTOR_FOLDER
 class PatchEvidence:
     """`outputs` has the project's concept for each output of the head, or -1."""
 
-    head: Head
+    head: Locator
     rows: CachedRows
     outputs: np.ndarray
     is_complete: bool
@@ -55,7 +54,7 @@ def with_evidence(project: Project, run: Run) -> Run:
         head, columns, codes = _stored_head(folder, run.record.finished_at)
     except (*DAMAGED_ZIP, OSError, ValueError, LookupError, TypeError) as error:
         raise UserError(f"The detector of run {run.record.run} is missing or damaged. Train again.") from error
-    keys, outputs = project.vocabulary.keys(), np.full(head_width(head, columns), -1)
+    keys, outputs = project.vocabulary.keys(), np.full(_output_count(head, columns), -1)
     outputs[columns] = [keys.get(concept_key(code), -1) for code in codes]
     outputs[np.isin(outputs, list(run.retired))] = -1
     rows = arrays_for(project.cache_folder, run.record.details["patch_cache"]).peek(project.digests())
@@ -64,12 +63,12 @@ def with_evidence(project: Project, run: Run) -> Run:
     return replace(run, evidence=PatchEvidence(head, rows, outputs, is_complete))
 
 
-def head_width(head: Head, columns: np.ndarray) -> int:
+def _output_count(head: Locator, columns: np.ndarray) -> int:
     return max([*columns.tolist(), *head.located_concepts]) + 1
 
 
 @functools.lru_cache(maxsize=1)
-def _stored_head(folder: Path, finished_at: str) -> tuple[Head, np.ndarray, list[str]]:
+def _stored_head(folder: Path, finished_at: str) -> tuple[Locator, np.ndarray, list[str]]:
     """Kept, because the window asks again after each change to the project."""
     manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
     head, columns, _ = load_head(folder, HEADS.parse(manifest["recipe"]["head"]))

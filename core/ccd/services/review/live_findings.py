@@ -10,7 +10,7 @@ from ccd.domain.runs import LAST_EDIT, Run
 from ccd.domain.scores import Scores, positions_in
 from ccd.domain.splits import Split
 from ccd.domain.thresholds import Rule
-from ccd.models.heads.findings import FusedHead
+from ccd.models.saved_head import MarkLearner
 from ccd.models.training_data import dataset_of
 from ccd.services.review.evidence import PatchEvidence
 from ccd.storage.project import Project
@@ -26,7 +26,7 @@ def with_marks_learnt(project: Project, live: Run, run: Run, groups: np.ndarray,
     The `upcoming` images are scored by that head as the decisions since its training have changed it.
     """
     source = run.evidence
-    if not (isinstance(source, PatchEvidence) and isinstance(source.head, FusedHead) and source.is_complete):
+    if not (isinstance(source, PatchEvidence) and isinstance(source.head, MarkLearner) and source.is_complete):
         return live
     concepts = np.intersect1d(_located(source, live), run.scores.concepts)
     images, values = live.scores.images, live.scores.values.copy()
@@ -41,7 +41,7 @@ def with_marks_learnt(project: Project, live: Run, run: Run, groups: np.ndarray,
         upcoming = upcoming[is_wanted & ~np.isin(upcoming, run.scores.trained)][:RESCORED_AHEAD]
         if len(upcoming) and len(located := _located(source, live)):
             whole = live.scores.rows(upcoming)[:, np.maximum(positions_in(live.scores.concepts, source.outputs), 0)]
-            fused = head.patches.score(source.rows, upcoming, whole)[:, [source.columns[at] for at in located.tolist()]]
+            fused = head.fuse(source.rows, upcoming, whole)[:, [source.columns[at] for at in located.tolist()]]
             values[np.ix_(np.searchsorted(images, upcoming), np.searchsorted(live.scores.concepts, located))] = fused
     rules = {at: run.thresholds.rules.get(at, Rule(run.thresholds.overall, tuned=True)) for at in concepts.tolist()}
     scores = Scores(values, images, live.scores.concepts)
@@ -52,9 +52,9 @@ def _located(source: PatchEvidence, live: Run) -> np.ndarray:
     return np.intersect1d(np.array(source.concepts, np.int64), live.scores.concepts)
 
 
-def _updated_head(project: Project, source: PatchEvidence, run: Run, groups: np.ndarray) -> FusedHead | None:
+def _updated_head(project: Project, source: PatchEvidence, run: Run, groups: np.ndarray) -> MarkLearner | None:
     """None if no training image was decided since the run began."""
-    assert isinstance(source.head, FusedHead)
+    assert isinstance(source.head, MarkLearner)
     truth, is_training = project.truth(), project.images.in_split(Split.TRAIN)
     teaching = np.flatnonzero(is_training & truth.says_anything() & (source.rows.rows >= 0))
     recent = np.intersect1d(project.decisions.decided_after(run.record.details.get(LAST_EDIT, 0)), teaching)

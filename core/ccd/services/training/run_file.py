@@ -15,8 +15,9 @@ from ccd.base.files import staged_file
 from ccd.base.versions import upgrade
 from ccd.domain.thresholds import LEVELS, Thresholds
 from ccd.imaging.fingerprint import FINGERPRINT_BYTES
-from ccd.models.detector import MANIFEST, Detector, Ensemble
+from ccd.models.detector import Detector, Ensemble
 from ccd.models.recipe import AnyRecipe, Recipe, parse_recipe
+from ccd.models.saved_head import MANIFEST
 from ccd.models.weights import CONFIG, PREPROCESSOR, TENSORS
 
 MOST_UNPACKED_BYTES = 50_000_000_000
