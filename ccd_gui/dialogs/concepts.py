@@ -131,7 +131,7 @@ class ConceptsDialog(QDialog):
         self.table.viewport().update()
 
     def _merge(self, target: int) -> None:
-        from ccd.services.requests.review import MergeConcepts  # not needed to start the window
+        from ccd.services.requests.review import MergeConcepts  # pydantic is slow to import
 
         self.merge_box.clear()
         if self._shown is not None and target != self._shown:

@@ -1,11 +1,15 @@
-"""Exports from the window. Their modules are imported on first use, since they are not needed to start it."""
+"""Exports from the window."""
 
 from datetime import datetime
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
 
+from ccd.analysis.comparison import better_run
 from ccd.base.text import counted
+from ccd.presentation.exporting import export_notes
+from ccd.services.requests.exporting import Export, Exported, parse_split_choice
+from ccd_gui.dialogs.export import ExportDialog
 from ccd_gui.dialogs.files import choose_target
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import ask
@@ -18,8 +22,6 @@ class Exporting:
         self._comparer = session.background()
 
     def submission(self) -> None:
-        from ccd.analysis.comparison import better_run
-        from ccd_gui.dialogs.export import ExportDialog
 
         session, run = self._session, self._session.run
         assert run is not None
@@ -77,8 +79,6 @@ class Exporting:
         id_file: str = "",
         concept: str | None = None,
     ) -> None:
-        from ccd.presentation.exporting import export_notes
-        from ccd.services.requests.exporting import Export, Exported, parse_split_choice
 
         session, ids = self._session, Path(id_file) if id_file else None
 

@@ -2,18 +2,16 @@
 
 import itertools
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from platformdirs import user_data_path, user_documents_path
 from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from ccd.base.text import counted
+from ccd.services.requests.importing import CreateDemo, CreateProject
 from ccd.storage.database import DATABASE_NAME, is_project
+from ccd_gui.dialogs.new_project import NewProjectDialog
 from ccd_gui.state.session import Session
-
-if TYPE_CHECKING:
-    from ccd.services.requests.importing import CreateProject
 
 _RECENT_KEPT = 8
 _DEMO_HINTS = """\
@@ -59,7 +57,6 @@ class Opening:
         if not source.is_dir():
             self._session.warned.emit(f"{source} is not a folder. Open a folder of images, or a project.")
             return
-        from ccd_gui.dialogs.new_project import NewProjectDialog  # its formats are not needed to start the window
 
         names = itertools.chain([source.name], (f"{source.name} {number}" for number in itertools.count(2)))
         place = next(path for name in names if not (path := user_documents_path() / "CCD" / name).exists())
@@ -69,7 +66,6 @@ class Opening:
         dialog.open()
 
     def open_demo(self) -> None:
-        from ccd.services.requests.importing import CreateDemo  # not needed to start the window
 
         project = user_data_path("CCD", appauthor=False) / "demo" / "Synthetic findings"
 
@@ -90,7 +86,7 @@ class Opening:
             job.succeeded.connect(open_and_train)
             job.failed.connect(self._session.warned)
 
-    def _create(self, request: "CreateProject") -> None:
+    def _create(self, request: CreateProject) -> None:
         job = self._session.jobs.start("Making the project", request)
         job.succeeded.connect(lambda: self._session.open(request.project, then=self._mention_unreadable))
         job.failed.connect(self._session.warned)

@@ -5,25 +5,27 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from ccd.domain.image_ids import ImageIndex
+from ccd.formats.image_tables import AS_FOUND
+from ccd.presentation.importing import imported_text, overview_text, regrouped_text, update_text
+from ccd.services.importing.label_choice import LabelChoice
+from ccd.services.overview import describe
+from ccd.services.requests.importing import ImportLabels, Rescan
 from ccd.storage.project import Project
 from ccd_gui.dialogs.files import choose_file
+from ccd_gui.dialogs.grouping import GroupingDialog
+from ccd_gui.dialogs.label_file import LabelFileDialog
 from ccd_gui.dialogs.reports import show_text
 from ccd_gui.state.session import Session
 from ccd_gui.tasks.background import BackgroundTask
 
 
 def rescan(session: Session, new_source: Path | None = None) -> None:
-    from ccd.presentation.importing import update_text  # not needed to start the window
-    from ccd.services.requests.importing import Rescan
 
     title = "Relinking images" if new_source else "Looking for new images"
     session.change_project(title, Rescan(new_source, identify=True), lambda done: update_text(done.update))
 
 
 def group_patients(window: QWidget, session: Session) -> None:
-    from ccd.presentation.importing import regrouped_text  # not needed to start the window
-    from ccd.services.requests.importing import Rescan
-    from ccd_gui.dialogs.grouping import GroupingDialog
 
     def start() -> None:
         request = Rescan(group_by=dialog.choice.group_by, identify=True)
@@ -41,11 +43,6 @@ def relink(window: QWidget, session: Session) -> None:
 
 
 def import_labels(window: QWidget, session: Session) -> None:
-    from ccd.formats.image_tables import AS_FOUND
-    from ccd.presentation.importing import imported_text
-    from ccd.services.importing.label_choice import LabelChoice
-    from ccd.services.requests.importing import ImportLabels
-    from ccd_gui.dialogs.label_file import LabelFileDialog  # its formats are not needed to start the window
 
     if (file := choose_file(window, "Import labels", "Tables (*.csv *.tsv *.txt *.xlsx)")) is None:
         return
@@ -65,8 +62,6 @@ def import_labels(window: QWidget, session: Session) -> None:
 
 
 def show_details(window: QWidget, session: Session, reader: BackgroundTask) -> None:
-    from ccd.presentation.importing import overview_text  # not needed to start the window
-    from ccd.services.overview import describe
 
     def read(project: Project) -> str:
         return overview_text(describe(project, identify=True))

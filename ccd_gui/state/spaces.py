@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from ccd.analysis.exploring import spaces
 from ccd.analysis.exploring.spaces import Source, UmapSettings
 from ccd.domain.runs import RunRecord
+from ccd.services.requests.exploring import PlaceImages
 from ccd.storage.cache import CachedRows
 from ccd.storage.project import Project
 from ccd_gui.state.session import Session
@@ -68,7 +69,6 @@ class SpaceLoader(QObject):
             return [prepare(project, rows)] if is_enough and len(rows.values) else []
 
         def start_worker() -> None:
-            from ccd.services.requests.exploring import PlaceImages  # not needed to start the window
 
             job = self._job = self._session.start_job(_TITLES[kind], PlaceImages(source, kind, settings, afresh))
             job.noticed.connect(self._session.told)

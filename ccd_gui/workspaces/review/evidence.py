@@ -54,7 +54,7 @@ class EvidenceOutline(QObject):
         """Once for each run, so that Cancel holds."""
         session, run = self._session, self._session.run
         if run and run.evidence and not run.evidence.is_complete:
-            from ccd.services.requests.review import EncodePatches  # not needed to start the window
+            from ccd.services.requests.review import EncodePatches  # pydantic is slow to import
 
             if (key := (session.project.folder, run.record.run)) not in self._refilled:
                 self._refilled.add(key)
@@ -107,7 +107,7 @@ class OcclusionMap:
         return bool(self._panel.can_decide and run and sheet and sheet.run == run.record.run and not sheet.evidence)
 
     def toggle(self) -> None:
-        from ccd.services.requests.review import HeatMaps  # not needed to start the window
+        from ccd.services.requests.review import HeatMaps  # pydantic is slow to import
 
         session, sheet = self._session, self._panel.sheet
         assert sheet and session.run
