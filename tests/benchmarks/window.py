@@ -1,6 +1,6 @@
 """How soon the window is up, and how quickly it answers, up to the end of painting. Run it on a display.
 
-python -m tests.benchmarks.window PROJECT [review] [thresholds] [map] [data] [learning]
+python -m tests.benchmarks.window PROJECT [review] [thresholds] [map] [data] [learning] [findings]
 
 It works on a copy of a trained project's database.
 """
@@ -143,12 +143,47 @@ def learning(watch):
     watch.time("a decision to new suggestions", decide, 10, lambda: watch.session.live_run and watch.has_image())
 
 
+def findings(watch):
+    """For a run that locates. The concept is the one with the most marks."""
+    from collections import Counter
+
+    from ccd.analysis.browsing import Order
+
+    session, space = watch.session, watch.open("Review")
+    ((concept, _),) = Counter(concept for _, concept in session.project.decisions.marks()).most_common(1)
+    session.selection.change_query(concept=concept, split="train", order=Order.MOST_CONFIDENT)
+
+    def go_on(step):
+        session.selection.go_to(session.selection.place + 1)
+
+    def pick(step):
+        space.panel.rows.setCurrentRow(space.panel.sheet.rows.index(concept))
+
+    def mark(step):
+        session.live_run = None
+        space.marking.add(space.evidence.place._replace(width=0, height=0))
+
+    for _ in range(50):
+        watch.time("next image with its evidence", go_on, until=watch.has_image)
+        space.panel.move_row(1)
+        watch.time("pick a concept and outline it", pick)
+    space.learning.toggle()
+    for _ in range(10):
+        watch.paint(watch.is_idle)
+        go_on(0)
+        watch.paint(watch.has_image)
+        pick(0)
+        if space.evidence.place:
+            watch.time("a click to new suggestions", mark, until=lambda: session.live_run)
+
+
 PARTS = {
     "review": review,
     "thresholds": thresholds,
     "map": map_,
     "data": lambda watch: watch.open("Data"),
     "learning": learning,
+    "findings": findings,
 }
 
 
