@@ -101,3 +101,13 @@ def test_train_gives_quick_suggestions_and_then_findings(start, ccd, spots_proje
     user.settle()
     assert [record.detector for record in user.session.project.runs.records()] == ["default", "findings"]
     assert user.session.run.evidence and "sensitivity" in user.message
+
+
+def test_learning_from_review_does_not_suggest_a_concept_that_was_switched_off(user):
+    session = user.session
+    session.project.runs.store_thresholds(session.run.record.run, session.run.thresholds.switched(0, off=True))
+    session.refresh()
+    user.settle()
+    user.choose("Learn from review")
+    user.wait(lambda: session.live_run)
+    assert session.live_run.suggestions(session.live_run.scores.images, 1).nnz == 0

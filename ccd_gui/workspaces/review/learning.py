@@ -137,11 +137,13 @@ def _learn(
     project: Project, vectors: CachedRows, groups: np.ndarray, run: Run | None, upcoming: np.ndarray
 ) -> "tuple[Learnt, bool]":
     """Also returns whether the marks call for training the findings detector."""
-    from ccd.services.review.live import learn  # SciPy's solvers are not needed to start the window
+    from ccd.services.review.live import learn, with_users_rules  # SciPy's solvers are slow to import
     from ccd.services.review.live_findings import marks_call_for_training, with_marks_learnt
 
     decided = project.decisions.cells(State.PRESENT)[:, 1]
     learnt = learn(vectors, project.truth(), project.images.in_split(Split.TRAIN), groups, decided, aim_of(project))
     if run and learnt.run:
-        learnt = replace(learnt, run=with_marks_learnt(project, learnt.run, run, groups, upcoming))
+        learnt = replace(
+            learnt, run=with_marks_learnt(project, with_users_rules(learnt.run, run), run, groups, upcoming)
+        )
     return learnt, marks_call_for_training(project, run)

@@ -1,6 +1,6 @@
 """Learning from review: a quick refit on cached kernel vectors, and the images most worth deciding next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -60,6 +60,15 @@ def learn(
     chances = run.scores.rows(candidates) if run else np.full((len(candidates), 1), 0.5)
     doubt = (chances * (1 - chances)).sum(axis=1)
     return Learnt(run, candidates[_most_informative(problem.whiten(vectors.take(candidates)), doubt)])
+
+
+def with_users_rules(live: Run, run: Run) -> Run:
+    """A threshold that a person has set on the current run, or switched off, holds for these suggestions too."""
+    users = run.thresholds.only_users()
+    thresholds = live.thresholds.with_rules(users.rules)
+    return replace(
+        live, thresholds=replace(thresholds, overall=users.overall) if users.overall_is_users else thresholds
+    )
 
 
 def _scored(
