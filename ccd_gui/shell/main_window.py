@@ -5,7 +5,7 @@ from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QFrame, QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
 from ccd.base.text import counted
-from ccd.presentation.thresholds import describe_thresholds
+from ccd.presentation.thresholds import thresholds_phrase
 from ccd_gui.shell.backups import BackupManager
 from ccd_gui.shell.menus import add_menus
 from ccd_gui.shell.opening import Opening
@@ -91,9 +91,7 @@ class MainWindow(QMainWindow):
             self.run_summary.setText(f"Learning from review: {counted(run.record.training_images, 'image')} so far")
         else:
             self.run_summary.setText(
-                f"Run {run.record.run} · suggests from {describe_thresholds(run.thresholds)}"
-                if run
-                else "No detector yet"
+                f"Run {run.record.run} · {thresholds_phrase(run.thresholds)}" if run else "No detector yet"
             )
 
     def closeEvent(self, event: QCloseEvent) -> None:

@@ -82,7 +82,7 @@ class EvidenceOutline(QObject):
             elif not evidence.is_focal:
                 viewer.overlay = Overlay(f"The evidence for {title} is diffuse, so nothing is drawn")
             else:
-                hint = f" · {self.accept_key} marks the strongest place" if self.accept_key else ""
+                hint = f" · {self.accept_key} marks the place in white corners" if self.accept_key else ""
                 self._outlined, viewer.overlay = evidence, Overlay.of_evidence(f"{title}{hint}", evidence)
         viewer.update()
         self._session.abilities_changed.emit()

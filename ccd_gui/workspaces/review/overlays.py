@@ -23,11 +23,12 @@ POINT_RADIUS = 11
 
 @dataclass(frozen=True)
 class Overlay:
-    """`note` says what it shows. `outlines` are by strength, in shares of the image's sides."""
+    """`note` says what it shows. `outlines`, by strength, and `strongest` are in shares of the image's sides."""
 
     note: str
     picture: QImage | None = None
     outlines: Sequence[tuple[float, QPainterPath]] = ()
+    strongest: QRectF | None = None
 
     @classmethod
     def of_evidence(cls, note: str, evidence: Evidence) -> Self:
@@ -42,7 +43,8 @@ class Overlay:
             for line in contours.lines(strength):
                 path.addPolygon(QPolygonF([QPointF(*point) for point in ((np.asarray(line) - 0.5) / size).tolist()]))
             outlines.append((strength, path))
-        return cls(note, outlines=outlines)
+        left, top, right, bottom = evidence.box
+        return cls(note, outlines=outlines, strongest=QRectF(left, top, right - left, bottom - top))
 
     def paint(self, painter: QPainter, area: QRectF, view: QRectF) -> None:
         """`area` is where the image lies, and `view` is all that is on screen."""
@@ -51,8 +53,19 @@ class Overlay:
         to_screen = QTransform(area.width(), 0, 0, area.height(), area.left(), area.top())
         for strength, path in self.outlines:
             _stroke(painter, to_screen.map(path), _ORANGE, *_CONTOURS[strength])
+        if self.strongest:
+            _stroke(painter, _corners(to_screen.mapRect(self.strongest)), COLOURS.text, 1.4)
         if self.outlines:
             _paint_scale(painter, view)
+
+
+def _corners(box: QRectF) -> QPainterPath:
+    """Only the corners, which leave the finding uncovered."""
+    path, arm = QPainterPath(), min(8, box.width() / 3, box.height() / 3)
+    for x, across in ((box.left(), arm), (box.right(), -arm)):
+        for y, down in ((box.top(), arm), (box.bottom(), -arm)):
+            path.addPolygon(QPolygonF([QPointF(x + across, y), QPointF(x, y), QPointF(x, y + down)]))
+    return path
 
 
 def _paint_scale(painter: QPainter, view: QRectF) -> None:

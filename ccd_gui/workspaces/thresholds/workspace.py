@@ -11,7 +11,7 @@ from ccd.domain.aim import Aim
 from ccd.domain.thresholds import ThresholdEdit
 from ccd.formats.figures import FIGURE_SUFFIXES, write_charts
 from ccd.formats.threshold_files import read_thresholds, write_thresholds
-from ccd.presentation.thresholds import basis_sentence, describe_thresholds
+from ccd.presentation.thresholds import basis_sentence, thresholds_phrase
 from ccd_gui.dialogs.files import choose_file, choose_target
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.actions import Command, Commands
@@ -183,7 +183,7 @@ class ThresholdsWorkspace(Workspace):
             assert file and session.run
             thresholds, note = read_thresholds(file, session.project.concepts, session.run.thresholds)
             if session.editor.set_thresholds(thresholds):
-                session.told.emit(f"Imported thresholds: {describe_thresholds(thresholds)}. {note}")
+                session.told.emit(f"Imported thresholds: {thresholds_phrase(thresholds)}. {note}")
 
         if file:
             session.attempt(take_up, "Nothing was imported.")

@@ -29,7 +29,7 @@ from ccd.models.catalogue import (
 )
 from ccd.models.registry import plugin_problems
 from ccd.presentation.evaluation import summary_json, summary_lines
-from ccd.presentation.thresholds import describe_thresholds
+from ccd.presentation.thresholds import thresholds_phrase
 from ccd.services.features import choose_source
 from ccd.services.handlers.dispatch import execute
 from ccd.services.requests.exporting import ExportFeatures
@@ -43,7 +43,7 @@ Paper = Annotated[bool, Option("--paper", help="Use the published settings.")]
 def _outcome(project: Project, record: RunRecord) -> tuple[dict[str, Any], str]:
     run = project.runs.load(record.run)
     result = validation_result(project, run)
-    title = f"Run {record.run}: suggests from {describe_thresholds(run.thresholds)}; {duration(record.seconds)}"
+    title = f"Run {record.run}: {thresholds_phrase(run.thresholds)}; {duration(record.seconds)}"
     values = asdict(record) | {"threshold": run.threshold} | summary_json(result)
     return values, "\n".join([f"{title}; device: {record.device}", *summary_lines(result)])
 

@@ -21,12 +21,12 @@ from ccd.formats.threshold_files import read_thresholds, write_thresholds
 from ccd.presentation.evaluation import concept_lines, concepts_json, confusion_sentences, score_sentence, summary_json
 from ccd.presentation.thresholds import (
     basis_sentence,
-    describe_thresholds,
     proposal_json,
     proposal_lines,
     set_cells,
     set_headings,
     set_json,
+    thresholds_phrase,
 )
 from ccd.services.handlers.dispatch import execute
 from ccd.services.requests.thresholds import Tune
@@ -121,7 +121,7 @@ def thresholds(
             notes.append(opened.runs.replace_thresholds(name, chosen))
         if export:
             write_thresholds(chosen, opened.concepts, export)
-        aim, lines = aim_of(opened), [f"Run {name} suggests from {describe_thresholds(chosen)}."]
+        aim, lines = aim_of(opened), [f"Run {name}: {thresholds_phrase(chosen)}."]
         values: dict[str, Any] = {"run": name, "aim": aim, "sets": [], "notes": list(filter(None, notes))}
         if plot or not (source or use or save or export):
             evidence = Evidence.of(Judge(opened), replace(loaded, thresholds=chosen))

@@ -51,6 +51,14 @@ def describe_thresholds(thresholds: Thresholds) -> str:
     return ", ".join([percent(thresholds.overall), *(f"{count:,} {what}" for what, count in parts.items() if count)])
 
 
+def thresholds_phrase(thresholds: Thresholds) -> str:
+    """As `threshold 35.0%`, or `own thresholds for 4 concepts, else 35.0%`."""
+    off = sum(rule.off for rule in thresholds.rules.values())
+    own, overall = len(thresholds.rules) - off, percent(thresholds.overall)
+    text = f"own thresholds for {counted(own, 'concept')}, else {overall}" if own else f"threshold {overall}"
+    return text + f"; {off:,} switched off" * bool(off)
+
+
 def change_sentence(change: Change) -> str:
     def told(count: int, one: str, several: str) -> str:
         noun = one if abs(count) == 1 else several
