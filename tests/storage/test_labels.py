@@ -34,11 +34,11 @@ def test_a_table_of_columns_speaks_only_of_its_columns(small):
     small.add_concepts([Concept("d")])
     rows = {0: ImportedLabels({3}, scope={1, 3}), 2: ImportedLabels(set(), scope={3})}
     import_rows(small, rows | {3: ImportedLabels({0}, {1}, {0, 1, 2})})
-    assert table(small.truth()) == ["1001", "0010", "...0", "1?0.", "...."]
+    assert table(small.truth()) == ["1001", "001.", "...0", "1?0.", "...."]
     assert small.truth().complete.tolist() == [True, True, False, True, False]
-    assert small.truth().is_open(3).tolist() == [False, False, False, True, True]
+    assert small.truth().is_open(3).tolist() == [False, True, False, True, True]
     import_rows(small, {2: ImportedLabels({0}, scope={0}), 3: ImportedLabels({1})})
-    assert table(small.truth())[2:4] == ["1..0", "0100"]
+    assert table(small.truth())[2:4] == ["1..0", "010."]
 
 
 def test_confirming_fills_what_a_table_left_unknown_and_keeps_what_it_called_unsure(small):
@@ -93,3 +93,38 @@ def test_kappa_leaves_out_what_a_reader_was_never_offered(tmp_path):
         confirm("first", 3, 2)
         confirm("first", 4)
         assert {each.concept: (each.images, each.kappa) for each in agreements(project)} == {0: (5, 1), 2: (2, 1)}
+
+
+def test_a_later_list_leaves_alone_what_only_a_column_has_found(small):
+    small.add_concepts([Concept("d")])
+    import_rows(small, {0: ImportedLabels({3}, scope={3}), 2: ImportedLabels(set(), scope={3})})
+    import_rows(small, {at: ImportedLabels({2}) for at in range(4)})
+    assert table(small.truth()) == ["0011", "001.", "0010", "001.", "...."]
+    assert small.decisions.annotations(1).leaves_open(3) and not small.decisions.annotations(2).leaves_open(3)
+    import_rows(small, {0: ImportedLabels(set()), 1: ImportedLabels({3})})
+    assert table(small.truth())[:2] == ["0000", "0001"]
+
+
+def test_a_list_and_a_column_give_the_same_labels_together_as_one_after_the_other(ccd, small, tmp_path):
+    column = "id,d\n0,1\n2,0\n"
+    (tmp_path / "d.csv").write_text(column)
+    ccd("import-labels", small.folder, tmp_path / "d.csv")
+    small.reload()
+    with make_project(tmp_path / "other", IMAGES, LABELS | {"more_labels.csv": column}) as other:
+        assert table(other.truth()) == table(small.truth()) == ["1101", "001.", "...0", "....", "...."]
+
+
+@pytest.mark.parametrize(("imported", "judges"), [({0, 1, 2}, False), ({0}, True)])
+def test_accepted_suggestions_do_not_come_back_as_labels_that_judge(small, imported, judges):
+    run = add_run(small, 0.9)
+    for image in (2, 3):
+        small.decisions.record(sheet_of(small, image, "me", run).confirm(), "me")
+    for _ in range(2):
+        import_rows(small, dict.fromkeys((2, 3), ImportedLabels(imported)))
+        assert small.independent_truth().complete.tolist() == [True, True, judges, judges, False]
+
+
+def test_a_decision_on_a_merged_concept_from_another_copy_spares_the_kept_ones_label(small):
+    small.merge_concepts(2, 0)
+    small.decisions.record(Edit(0, (Decision(2, State.ABSENT),)), "other reader")
+    assert small.truth().present[0, 0]

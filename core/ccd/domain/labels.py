@@ -38,11 +38,17 @@ def on_rows(cells: csr_array, rows: np.ndarray) -> csr_array:
 
 @dataclass(frozen=True)
 class ImportedLabels:
-    """What label files say of one image. A list speaks of every concept; a table of columns only of its `scope`."""
+    """What label files say of one image. A table of columns speaks only of its `scope`.
+
+    A list speaks of every concept but the `unknown` ones, which only tables of columns have brought in.
+    """
 
     present: Set[int]
     unsure: Set[int] = frozenset()
     scope: Set[int] | None = None
+    unknown: Set[int] = frozenset()
+    columns: Set[int] = frozenset()
+    """Of a list that is being imported: the concepts that a table of columns has added to it."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,15 @@ class Truth:
             self.complete | confirmed,
             None if self.unknown is None else kept(self.unknown),
         )
+
+    def without(self, images: np.ndarray) -> Self:
+        """With nothing known of these images."""
+        if not len(images):
+            return self
+        kept = ~np.isin(np.arange(len(self.complete)), images)
+        present, absent, unsure = (on_rows(cells, kept) for cells in (self.present, self.absent, self.unsure))
+        unknown = None if self.unknown is None else on_rows(self.unknown, kept)
+        return type(self)(present, absent, unsure, self.complete & kept, unknown)
 
     def known_among(self, cells: csr_array) -> csr_array:
         """Those of the cells that are known to be present or absent."""

@@ -73,9 +73,10 @@ def _has_decided(own: Mapping[int, DecisionEvent], concept: int) -> bool:
 
 
 def _were_apart(event: DecisionEvent, concept: int, merges: Merges) -> bool:
-    return event.concept != concept and any(
-        event.logical_time < merges[at][1] for at in (event.concept, concept) if at in merges
-    )
+    """A concept that is merged here can have been decided later only in a copy where it still stood apart."""
+    if event.concept == concept:
+        return False
+    return event.concept in merges or (concept in merges and event.logical_time < merges[concept][1])
 
 
 def opinion_on(own: Mapping[int, DecisionEvent], concept: int) -> DecisionEvent | None:

@@ -75,10 +75,12 @@ class Annotations:
     imported_scope: Set[int] | None = None
     """The concepts that the image's row speaks of, if not all."""
     marks: Mapping[int, Marks] = field(default_factory=dict)
+    imported_unknown: Set[int] = frozenset()
 
     def imported_state(self, concept: int) -> State:
         """UNDECIDED where no label file speaks of the concept."""
-        if self.imported is None or not (self.imported_scope is None or concept in self.imported_scope):
+        is_in_scope = self.imported_scope is None or concept in self.imported_scope
+        if self.imported is None or not is_in_scope or concept in self.imported_unknown:
             return State.UNDECIDED
         return (
             State.PRESENT

@@ -119,10 +119,16 @@ class DecisionLog:
         annotations = Annotations(None, states, bool(confirmations), others, disputes, is_stale, saw, marks=marks)
         if row is None:
             return annotations
-        present, unsure, scope = (
-            {merged(c, merges) for c in each or ()} for each in (row.present, row.unsure, row.scope)
+        present, unsure, scope, unknown = (
+            {merged(c, merges) for c in each or ()} for each in (row.present, row.unsure, row.scope, row.unknown)
         )
-        return replace(annotations, imported=present, imported_unsure=unsure - present, imported_scope=scope or None)
+        return replace(
+            annotations,
+            imported=present,
+            imported_unsure=unsure - present,
+            imported_scope=scope or None,
+            imported_unknown=unknown - present - unsure,
+        )
 
     def marks(self) -> dict[tuple[int, int], Marks]:
         """By image and concept, for the concepts that are present."""

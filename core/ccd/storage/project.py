@@ -33,6 +33,7 @@ from ccd.storage.vocabulary import Vocabulary
 
 # With so many imported validation labels, no image need be read without suggestions.
 _ENOUGH_TO_VALIDATE = 30
+_ECHOED, _SHARE_OF_AN_ECHO = "echoed_labels", 0.9
 
 
 class Project:
@@ -162,6 +163,7 @@ class Project:
         decided = {state: cell_matrix(pairs[pairs[:, 0] < shape[0]], shape) for state, pairs in cells.items()}
         imported = self._imported.truth(shape[1], cells[State.PRESENT][:, 1])
         if len(assisted := assisted[assisted[:, 0] < shape[0]]):
+            imported = imported.without(np.intersect1d(self.settings.get(_ECHOED, []), assisted[:, 0]).astype(int))
             confirmed[assisted[assisted[:, 1] == WHOLE_IMAGE, 0]] = False
             assisted = assisted[assisted[:, 1] != WHOLE_IMAGE]
             every, single = (cell_matrix(rows[:, :2], shape) for rows in (assisted, assisted[assisted[:, 2] == 1]))
@@ -183,8 +185,23 @@ class Project:
     def import_labels(self, labels: Mapping[int, ImportedLabels]) -> None:
         """Replaces what each row speaks of. No decision is changed. Call `reload` after the transaction."""
         with transaction(self.database):
+            self._note_echoes(labels)
             self.labels.replace(labels, self.decisions.merges())
             self.decisions.settle(labels)
+
+    def _note_echoes(self, labels: Mapping[int, ImportedLabels]) -> None:
+        """Labels that repeat what was accepted from suggestions, as an export does, cannot judge a run either."""
+        assisted = [at for at in np.unique(self.decisions.assisted_cells()[:, 0]).tolist() if at in labels]
+        is_judging = self.independent_truth().complete if assisted else np.empty(0)
+        if not (images := [at for at in assisted if not is_judging[at]]):
+            return
+        present, merges, repeated = self.truth().present, self.decisions.merges(), 0
+        for image in images:
+            row, decided = labels[image], set(present[[image]].indices.tolist())
+            repeated += {merged(at, merges) for at in row.present} == (decided & row.scope if row.scope else decided)
+        echoed = set(self.settings.get(_ECHOED, []))
+        is_echo = repeated >= _SHARE_OF_AN_ECHO * len(images)
+        self.settings.update(**{_ECHOED: sorted(echoed.union(images) if is_echo else echoed.difference(images))})
 
     def groups(self, by_content: bool = True) -> np.ndarray:
         """A number for each image, shared by one patient's or study's images and by identical files."""

@@ -61,7 +61,7 @@ CREATE TABLE unmatched (
 CREATE TABLE labels (
     image INTEGER NOT NULL REFERENCES images,
     concept INTEGER NOT NULL REFERENCES concepts,
-    unsure INTEGER NOT NULL DEFAULT 0,
+    unsure INTEGER NOT NULL DEFAULT 0,  -- 0 for present, 1 for unsure, and 2 for a concept that its list does not speak of
     PRIMARY KEY (image, concept)
 ) WITHOUT ROWID;
 

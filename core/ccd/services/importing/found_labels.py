@@ -11,11 +11,14 @@ class FoundLabels(NamedTuple):
     present: frozenset[str]
     unsure: frozenset[str]
     scope: frozenset[str] | None
+    columns: frozenset[str] = frozenset()
+    """The scopes of the tables that it was put together from."""
 
     def plus(self, other: "FoundLabels") -> "FoundLabels":
         """With another row of the same table."""
         present, scope = self.present | other.present, self.scope and other.scope and self.scope | other.scope
-        return FoundLabels(self.table, present, (self.unsure | other.unsure) - present, scope)
+        columns = self.columns.union(other.columns, self.scope or (), other.scope or ())
+        return FoundLabels(self.table, present, (self.unsure | other.unsure) - present, scope, columns)
 
     def laid_over(self, earlier: "FoundLabels | None") -> "FoundLabels":
         if earlier is None or self.scope is None:

@@ -52,7 +52,12 @@ def write_labels(project: Project, survey: Survey, images: Mapping[int, FoundIma
         return frozenset(ids[key] for key in concepts)
 
     labels = {
-        at: ImportedLabels(ids_of(found.present), ids_of(found.unsure), ids_of(found.scope) if found.scope else None)
+        at: ImportedLabels(
+            ids_of(found.present),
+            ids_of(found.unsure),
+            ids_of(found.scope) if found.scope else None,
+            columns=ids_of(found.columns),
+        )
         for at, image in images.items()
         if (found := image.labels)
     }
