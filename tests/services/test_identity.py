@@ -131,3 +131,26 @@ def test_editing_headers_leaves_out_of_fold_scores_as_they_are(ccd, tmp_path):
         write_all(InstitutionName="Elsewhere")
         ccd("rescan", project.folder)
         assert project.runs.load().scores.values == pytest.approx(before, abs=1e-5)
+
+
+@pytest.mark.parametrize(("shared", "is_copy", "judged"), [(10, False, 30), (10, True, 30), (1, True, 40)])
+def test_a_given_split_does_not_judge_with_training_patients_or_many_copies(ccd, tmp_path, shared, is_copy, judged):
+    rows = ["id,patient,labels"]
+    for split, first in (("train", 0), ("valid", 40)):
+        (tmp_path / "source" / split).mkdir(parents=True)
+        for at in range(first, first + 40):
+            original = at - 40 if 40 <= at < 40 + shared else at
+            write_noise(tmp_path / "source" / split / f"x{at}.png", original if is_copy else at)
+            rows.append(f"x{at},p{at if is_copy else original},{'ab'[at % 2]}")
+    (tmp_path / "source" / "labels.csv").write_text("\n".join(rows))
+    ccd("new", tmp_path / "project", tmp_path / "source")
+    assert ccd("train", tmp_path / "project", *QUICK)["images"] == judged
+
+
+def test_the_default_ensemble_takes_each_file_of_features(ccd, project, tmp_path):
+    present, runs = project.truth().present.toarray(), []
+    for noise in (0.3, 30):
+        values = present + np.random.default_rng(0).normal(0, noise, present.shape)
+        np.savez(tmp_path / "features.npz", ids=project.images.paths, features=values)
+        runs.append(ccd("import-features", project.folder, tmp_path / "features.npz")["run"])
+    assert ccd("train", project.folder, "--detector", "ensemble")["details"]["members"][runs[0]] > 0.8

@@ -21,6 +21,8 @@ from ccd.domain.splits import Split
 from ccd.domain.thresholds import Thresholds
 from ccd.storage.project import Project
 
+_TOLERATED_COPIES = 0.05
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -60,6 +62,14 @@ def submits_to_challenge(project: Project, run: Run) -> bool:
     return predicts_cuis(project, run) and bool(project.images.in_split(Split.TEST).any())
 
 
+def trained_images(project: Project, run: Run) -> np.ndarray:
+    """A run of format 1 does not list them, so the labelled training images stand in."""
+    if run.scores.groups is not None or not run.record.training_images:
+        return run.scores.trained
+    labelled = project.images.in_split(Split.TRAIN) & project.truth().says_anything()
+    return np.union1d(run.scores.learnt, run.scores.images[labelled[run.scores.images]])
+
+
 class Judge:
     """Reads the project's labels once, to judge any number of runs. Labels accepted from suggestions do not count."""
 
@@ -76,8 +86,29 @@ class Judge:
         return reduce(np.intersect1d, map(Scores.to_judge, map(self.scores_of, runs), masks))
 
     def scores_of(self, run: Run) -> Scores:
-        """Its `learnt` images include those of patients that became known after it was trained."""
-        return run.scores.regrouped(self.groups)
+        """Its `learnt` images include the held-out ones of its training patients, whenever those became known."""
+        scores = run.scores.regrouped(self.groups)
+        return replace(scores, learnt=np.union1d(scores.learnt, leaked)) if len(leaked := self.leaked(run)) else scores
+
+    def leaked(self, run: Run) -> np.ndarray:
+        """The validation and test images that share a patient with the run's training images, or repeat one of them.
+
+        A public set often has a few copies across its splits. Those stay, so that figures equal the organisers'.
+        """
+        trained, images = trained_images(self.project, run), self.project.images
+        is_held_out = ~images.in_split(Split.TRAIN)
+        is_related = np.isin(self.groups, self.groups[trained]) & is_held_out
+        if not is_related.any():
+            return np.array([], np.int64)
+        is_leaked = np.isin(self._patients, self._patients[trained]) & is_held_out
+        for in_split in map(images.in_split, (Split.VALID, Split.TEST)):
+            if (is_related & in_split).sum() > _TOLERATED_COPIES * in_split.sum():
+                is_leaked |= is_related & in_split
+        return np.flatnonzero(is_leaked)
+
+    @cached_property
+    def _patients(self) -> np.ndarray:
+        return self.project.groups(by_content=False)
 
     def tuning_images(self, run: Run, truth: Truth, with_training: bool) -> np.ndarray:
         """Those that are fully labelled in `truth`: of the validation split, and of training if out-of-fold."""

@@ -68,7 +68,7 @@ class Recipe(CommonSettings):
 
 class EnsembleRecipe(CommonSettings):
     runs: str = ""
-    """The ids of finished runs, with commas between. If empty, the latest run of each detector."""
+    """The ids of finished runs, with commas between. If empty, the latest run of each recipe."""
     weighting: Literal["fitted", "equal"] = "fitted"
     """Fitted weights give the least squared error on the validation images."""
 

@@ -1,5 +1,6 @@
 """A weighted mean of finished runs."""
 
+import json
 from functools import reduce
 from itertools import compress
 from pathlib import Path
@@ -8,12 +9,12 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ccd.analysis.evaluation import chose_on_validation
+from ccd.analysis.judging import Judge
 from ccd.base.blocks import in_blocks
 from ccd.base.errors import UserError
 from ccd.domain.cross_fit import FOLDS, CrossFit, patient_folds
 from ccd.domain.labels import Truth
-from ccd.domain.runs import Run
-from ccd.domain.splits import Split
+from ccd.domain.runs import Run, RunRecord
 from ccd.models.context import ModelContext
 from ccd.models.detector import Ensemble, blend
 from ccd.models.recipe import EnsembleRecipe
@@ -30,7 +31,7 @@ def combine_runs(project: Project, recipe: EnsembleRecipe, context: ModelContext
 
     A validation image is scored with weights that were fitted without its patient, so it can still judge the result.
     """
-    latest = {record.detector: record.run for record in project.runs.records() if record.detector != recipe.name}
+    latest = {_kind(record): record.run for record in project.runs.records() if record.detector != recipe.name}
     named = recipe.runs.replace(",", " ").split() or latest.values()
     names = list(dict.fromkeys(project.runs.resolve(name).run for name in named))
     if len(names) < 2:
@@ -80,14 +81,19 @@ def combine_runs(project: Project, recipe: EnsembleRecipe, context: ModelContext
     return RunOutput(recipe.model_dump(), images, concepts, score, *facts, learnt=learnt, trained=trained)
 
 
+def _kind(record: RunRecord) -> str:
+    """Equal for two runs if the later only repeats the earlier. What comes from a file may differ under one name."""
+    is_from_a_file = "applied_from" in record.details or record.detector.startswith("imported")
+    return record.run if is_from_a_file else json.dumps(record.recipe, sort_keys=True)
+
+
 def _fitted_weights(project: Project, runs: list[Run], groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Non-negative least squares on the validation images: on all of them, and then without each fold of patients.
 
     Returns the weights in shape (1 + FOLDS, runs), and for each image of the project the row that it had no part in.
     """
-    truth = project.independent_truth()
-    is_labelled = truth.complete & project.images.in_split(Split.VALID)
-    images = reduce(np.intersect1d, [run.scores.regrouped(groups).to_judge(is_labelled) for run in runs])
+    truth = (judge := Judge(project)).truth
+    images = judge.images(runs)
     folds = patient_folds(groups[images])
     sums = np.array([_normal_equations(runs, truth, images[folds == fold]) for fold in range(FOLDS)])
     weights = np.array([_solve(sums.sum(axis=0) - left_out) for left_out in (0, *sums)])

@@ -4,21 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ccd.analysis.judging import trained_images
 from ccd.domain.runs import Run
-from ccd.domain.splits import Split
 from ccd.imaging.fingerprint import FINGERPRINT_BYTES, found_among
 from ccd.storage.project import Project
 
 # The fingerprints of training pictures that need not be in this project, for a run that came from another.
 SEEN_ELSEWHERE = "seen.npy"
-
-
-def trained_images(project: Project, run: Run) -> np.ndarray:
-    """A run of format 1 does not list them, so the labelled training images stand in."""
-    if run.scores.groups is not None or not run.record.training_images:
-        return run.scores.trained
-    labelled = project.images.in_split(Split.TRAIN) & project.truth().says_anything()
-    return np.union1d(run.scores.learnt, run.scores.images[labelled[run.scores.images]])
 
 
 def seen_elsewhere(folder: Path) -> np.ndarray:

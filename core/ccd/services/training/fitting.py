@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ccd.analysis.judging import trained_images
 from ccd.base.progress import Progress
 from ccd.domain.runs import LAST_EDIT, RunRecord
 from ccd.domain.splits import Split
@@ -15,7 +16,7 @@ from ccd.models.recipe import AnyRecipe, EnsembleRecipe
 from ccd.models.training_data import TrainingData
 from ccd.services.training.data import training_data_of
 from ccd.services.training.ensembles import combine_runs
-from ccd.services.training.exposure import SEEN_ELSEWHERE, same_patients, seen_elsewhere, trained_images
+from ccd.services.training.exposure import SEEN_ELSEWHERE, same_patients, seen_elsewhere
 from ccd.services.training.making_runs import RunOutput, make_run
 from ccd.storage.project import Project
 from ccd.storage.runs import DETECTOR_FOLDER

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from ccd.analysis.evaluation import validation_f1
+from ccd.analysis.judging import Judge
 from ccd.base.blocks import in_blocks
 from ccd.base.progress import Progress
 from ccd.base.text import counted
 from ccd.domain.runs import RunRecord
+from ccd.domain.splits import Split
 from ccd.domain.thresholds import UNTUNED_LEVEL, Thresholds
 from ccd.models.context import ModelContext
 from ccd.services.features import context_of
@@ -79,6 +81,11 @@ def make_run(
         made = open_run(folder, record, Thresholds(UNTUNED_LEVEL))
         thresholds = output.thresholds or initial_thresholds(project, made, progress)
         f1 = validation_f1(project, replace(made, thresholds=thresholds))
+        if leaked := int(project.images.in_split(Split.VALID)[Judge(project).leaked(made)].sum()):
+            progress.notice(
+                f"The run is not judged by {counted(leaked, 'validation image')} whose patient or picture is also in"
+                " training. The audit lists them."
+            )
         del made  # Windows cannot rename a folder while a file in it is mapped
         record = replace(record, f1=f1, seconds=round(time.monotonic() - started, 2))
         write_record(folder, record, thresholds)

@@ -91,11 +91,19 @@ def apply_run(project: Project, path: Path, progress: Progress) -> RunRecord:
         file.unpack_detector(folder / DETECTOR_FOLDER)
         detector = load_detector(folder / DETECTOR_FOLDER, progress)
         predictions = detector.read(context)
-        context.details |= {"applied_from": path.name, "keeps_image_features": detector.keeps_image_features}
+        context.details |= {
+            "applied_from": "a saved run" if project.images.has_dicom else path.name,
+            "keeps_image_features": detector.keeps_image_features,
+        }
         columns = ConceptColumns.of(project, detector.concepts, without=set(header.retired))
         images = predictions.features.images
         if header.seen is None:
             trained = images[detector.remembers(predictions.features, images)]
+            if not detector.keeps_image_features:
+                progress.notice(
+                    "This file is from CCD 0.1.0, and does not say which pictures it has learnt. If any are in this"
+                    " project, its figures are too good. Save the run again from its own project."
+                )
         else:
             np.save(folder / SEEN_ELSEWHERE, header.seen)
             trained = recognise(project, images, header.seen)
