@@ -1,7 +1,6 @@
 """Training detectors, and bringing runs in and out."""
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -29,6 +28,7 @@ from ccd.models.catalogue import (
 )
 from ccd.models.registry import plugin_problems
 from ccd.presentation.evaluation import summary_json, summary_lines
+from ccd.presentation.runs import record_json
 from ccd.presentation.thresholds import thresholds_phrase
 from ccd.services.features import choose_source
 from ccd.services.handlers.dispatch import execute
@@ -44,7 +44,7 @@ def _outcome(project: Project, record: RunRecord) -> tuple[dict[str, Any], str]:
     run = project.runs.load(record.run)
     result = validation_result(project, run)
     title = f"Run {record.run}: {thresholds_phrase(run.thresholds)}; {duration(record.seconds)}"
-    values = asdict(record) | {"threshold": run.threshold} | summary_json(result)
+    values = record_json(record, project.images.has_dicom) | {"threshold": run.threshold} | summary_json(result)
     return values, "\n".join([f"{title}; device: {record.device}", *summary_lines(result)])
 
 

@@ -52,7 +52,11 @@ def runs(
         lines = [as_columns(by_concept), "", *lines]
     if picked := [each.record.run for each in summaries if each.evaluation and each.evaluation.chose_on_these]:
         lines.append(f"These images also picked the epoch or the concepts of {examples(picked)}, which flatters.")
-    values = {"runs": list(map(run_json, summaries)), "current_run": current, "aim": aim}
+    values = {
+        "runs": [run_json(each, opened.images.has_dicom) for each in summaries],
+        "current_run": current,
+        "aim": aim,
+    }
     report(as_json, values, *lines if summaries else ["No runs yet."])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from ccd.analysis.comparison import Comparison, RunSummary
 from ccd.analysis.evaluation import Evaluation
 from ccd.base.text import counted
 from ccd.domain.aim import Aim
+from ccd.domain.privacy import table_title
+from ccd.domain.runs import RunRecord
 from ccd.presentation.evaluation import MOST_CONCEPT_ROWS, metrics_json, sensitivity_and_precision, summary_json
 
 _FIGURES = {
@@ -71,9 +74,18 @@ def concepts_by_run(summaries: Sequence[RunSummary]) -> list[list[str]]:
     return [["Sensitivity / precision", "Positives", *(each.run for each in evaluations)], *rows] if rows else []
 
 
-def run_json(summary: RunSummary) -> dict[str, Any]:
+def record_json(record: RunRecord, has_dicom: bool) -> dict[str, Any]:
+    """Where there is DICOM, the path of a file of features may name a patient, and is left out."""
+    values = asdict(record)
+    for part in values["recipe"].get("features", ()) if has_dicom else ():
+        if "file" in part:
+            part["file"] = table_title(Path(part["file"]), "a file")
+    return values
+
+
+def run_json(summary: RunSummary, has_dicom: bool) -> dict[str, Any]:
     metrics = summary.evaluation and metrics_json(summary.evaluation)
-    return {"record": asdict(summary.record), "metrics": metrics} | summary_json(summary.evaluation)
+    return {"record": record_json(summary.record, has_dicom), "metrics": metrics} | summary_json(summary.evaluation)
 
 
 def comparison_sentences(comparison: Comparison) -> str:
