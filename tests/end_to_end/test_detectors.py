@@ -53,7 +53,7 @@ def test_each_detector_beats_the_constant_answer_and_travels(ccd, project, phant
 
 
 def test_those_are_all_the_detectors():
-    assert presets().keys() - QUICK.keys() == {"vgg19", "ensemble"}  # each has a test of its own
+    assert presets().keys() - QUICK.keys() == {"vgg19", "ensemble", "findings"}  # each has a test of its own
 
 
 @pytest.mark.parametrize("head", ["svm", "mlp"])
@@ -64,7 +64,7 @@ def test_fused_extractors_take_any_head(ccd, project, tiny_weights, tmp_path, he
 
 
 def test_an_ensemble_is_the_mean_of_its_runs_and_travels(ccd, project, phantoms, tmp_path):
-    assert "needs two finished runs" in ccd("train", project.folder, "--detector", "ensemble", fails=True)
+    assert "needs two different finished runs" in ccd("train", project.folder, "--detector", "ensemble", fails=True)
     names = [ccd("train", project.folder, "--detector", "cedd", *sets(f"head={h}"))["run"] for h in ("ridge", "knn")]
     ccd("train", project.folder, "--detector", "ensemble", *sets(f"runs={','.join(names)}", "weighting=equal"))
     mean = np.mean([project.runs.load(name).scores.values for name in names], axis=0)

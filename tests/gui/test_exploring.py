@@ -54,7 +54,7 @@ def test_similar_cases_are_labelled_and_alike_and_a_heat_map_comes_on_request(us
     assert user.review.similar.summary.text().startswith(f"{len(found)} of the {len(found)} most similar")
     user.press("H")
     user.settle()
-    assert user.rows[0][0] in user.review.viewer.overlay[1]
+    assert user.rows[0][0] in user.review.viewer.overlay.note
     user.press("Right")
     assert user.review.viewer.overlay is None
 

@@ -100,4 +100,6 @@ def test_imageclef_formats_use_the_challenges_thresholds_and_csv_the_runs_own(cc
 
 
 def test_an_unknown_format_lists_all_of_them(ccd, project, tmp_path):
-    assert "scores, labels, cases" in ccd("export", project.folder, tmp_path / "x", "--format", "score", fails=True)
+    assert "scores, locations, labels, cases" in ccd(
+        "export", project.folder, tmp_path / "x", "--format", "score", fails=True
+    )
