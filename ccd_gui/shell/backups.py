@@ -27,6 +27,7 @@ class BackupManager(QObject):
         self._window, self._session = window, session
         self._copier, self._watcher = BackgroundTask(self), session.background()
         self._lock: QLockFile | None = None
+        self._revision_at_start = 0
         self._backups = QTimer(self, singleShot=True)
         self._backups.timeout.connect(self.back_up)
         self._looks = QTimer(self, interval=_LOOK_EVERY_MS)
@@ -44,6 +45,7 @@ class BackupManager(QObject):
 
     def _start(self) -> None:
         project = self._session.project
+        self._revision_at_start = project.revision_read
         self._backups.start(_FIRST_BACKUP_AFTER_MS)
         self._looks.start()
         # Inside the folder, the lock would be copied along for a second reader.
@@ -63,7 +65,7 @@ class BackupManager(QObject):
         self._looks.stop()
         if self._lock:
             self._lock.unlock()
-        if self._session.editor.history.can_undo:
+        if self._session.editor.history.can_undo or self._session.revision != self._revision_at_start:
             with suppress(UserError, OSError, sqlite3.DatabaseError):  # the decisions themselves are saved
                 back_up(self._session.project.folder)
 

@@ -141,8 +141,7 @@ def by_merge(study, folder):
 def by_restore(study, folder):
     """The backup is from before half of the images came."""
     by_rescan(study, folder).close()
-    (folder / "project" / "project.sqlite").write_bytes(b"damaged")
-    backups.restore(folder / "project", None)
+    backups.restore(folder / "project", backups.backups_of(folder / "project")[-1])
     project = Project(folder / "project")
     assert len(project.images) < len(study.paths)
     rescan(project, Progress())

@@ -16,6 +16,7 @@ from ccd.formats.reports import as_columns
 from ccd.presentation.review import AGREEMENT_HEADINGS, agreement_cells, marks_text, merge_text, umls_text
 from ccd.services.handlers.dispatch import execute
 from ccd.services.requests.review import ImportMarks, LoadUmls, MergeConcepts, MergeDecisions
+from ccd.storage.backups import back_up
 from ccd.storage.project import Project
 
 
@@ -80,6 +81,8 @@ def concepts(
             opened.vocabulary.edit(at, replace(opened.concepts[at], name=rename[1]))
         if merge:
             execute(MergeConcepts(*(find_concept(opened.concepts, text) for text in merge)), progress, opened)
+        if add or rename:
+            back_up(opened.folder)
         positives = opened.truth().present.sum(axis=0).tolist()
     listed = [(each, count) for each, count in zip(opened.concepts, positives, strict=True) if each.merged_into is None]
     table = as_columns([("Code", "Name", "Images"), *((each.code, each.name, f"{count:,}") for each, count in listed)])

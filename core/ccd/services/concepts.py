@@ -7,6 +7,7 @@ from pathlib import Path
 from ccd.base.progress import Progress
 from ccd.domain.concepts import concept_key, is_cui
 from ccd.formats.umls import find_terms, read_umls
+from ccd.storage.backups import backed_up
 from ccd.storage.project import Project
 from ccd.storage.transactions import transaction
 
@@ -27,7 +28,7 @@ def load_umls(project: Project, path: Path, wanted: Sequence[str], progress: Pro
     by_term = find_terms(path, terms, progress) if terms else set()
     codes |= {code for _, code in by_term} | {concept.code for concept in project.concepts if is_cui(concept.code)}
     found, before = read_umls(path, None if EVERY_CONCEPT in keys else codes, progress), len(project.concepts)
-    with transaction(project.database):
+    with backed_up(project.folder), transaction(project.database):
         for at, new in zip(project.add_concepts(found).tolist(), found, strict=True):
             old = project.concepts[at]
             synonyms = tuple(text for text in (*old.synonyms, new.name, *new.synonyms) if text != old.name)

@@ -2,11 +2,12 @@
 
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ccd.base.errors import DamagedProject, UserError, is_damage
+from ccd.base.errors import DamagedProject, UserError, explain, is_damage
 from ccd.base.files import STAGING_PREFIX, staged_file
 from ccd.storage.database import DATABASE_NAME, open_database
 from ccd.storage.project import Project
@@ -60,6 +61,20 @@ def back_up(folder: Path) -> None:
         old.unlink(missing_ok=True)
 
 
+@contextmanager
+def backed_up(folder: Path) -> Iterator[None]:
+    """Around a change that cannot be undone: one backup is the way back, and the next one holds the result.
+
+    The first costs nothing where the last such change left one.
+    """
+    back_up(folder)
+    yield
+    try:
+        back_up(folder)
+    except (OSError, sqlite3.OperationalError) as error:
+        raise UserError(f"The change is saved, but no backup of it was made. {explain(error) or error}") from error
+
+
 def restore(folder: Path, backup: Path | None = None) -> str:
     """From the latest sound backup, unless one is named. The database that it replaces is kept beside it."""
     current = folder / DATABASE_NAME
@@ -78,6 +93,12 @@ def restore(folder: Path, backup: Path | None = None) -> str:
         for suffix in ("", "-journal"):
             if (path := current.with_name(current.name + suffix)).exists():
                 path.rename(aside.with_name(aside.name + suffix))
+    when = made_at(backup)
     with Project(folder) as project:
         project.runs.adopt_unlisted()
-    return f"Restored the backup of {made_at(backup)}. Decisions made since then are only in “{aside.name}”."
+    back_up(folder)  # or the next restore would bring back what this one has undone
+    kept = f"is only in “{aside.name}”" if aside.exists() else "is lost"
+    return (
+        f"Restored the backup of {when}. Later runs are kept. Whatever else has changed since then (decisions,"
+        f" labels, concepts, patients, splits, new images or saved thresholds) {kept}."
+    )

@@ -8,7 +8,7 @@ from ccd.services.importing.checking import verify_files
 from ccd.services.requests.base import Array
 from ccd.services.requests.review import EncodePatches, HeatMaps, ImportMarks, LoadUmls, MergeConcepts, MergeDecisions
 from ccd.services.review import marks, merging
-from ccd.storage.backups import back_up
+from ccd.storage.backups import backed_up
 from ccd.storage.project import Project
 
 
@@ -31,8 +31,8 @@ def load_umls(request: LoadUmls, project: Project, progress: Progress) -> concep
 
 @handler
 def merge_concepts(request: MergeConcepts, project: Project, progress: Progress) -> None:
-    back_up(project.folder)
-    project.merge_concepts(request.concept, request.target)
+    with backed_up(project.folder):
+        project.merge_concepts(request.concept, request.target)
 
 
 @handler

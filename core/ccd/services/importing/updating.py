@@ -23,7 +23,7 @@ from ccd.services.importing.writing import (
     write_labels,
     write_places,
 )
-from ccd.storage.backups import back_up
+from ccd.storage.backups import backed_up
 from ccd.storage.project import Project
 from ccd.storage.source import source_settings
 from ccd.storage.transactions import transaction
@@ -88,9 +88,8 @@ def rescan(
         survey, news = _read_tables(project, source, contents, progress, withhold)
 
     progress.begin("Writing the project")
-    back_up(project.folder)
     old_splits, labelled = project.images.splits, 0
-    with transaction(project.database):
+    with backed_up(project.folder), transaction(project.database):
         project.settings.update(**source_settings(project.folder, source))
         added = write_changes(project, changes)
         if group_by is not None:
@@ -163,9 +162,8 @@ def import_labels(project: Project, choice: LabelChoice, progress: Progress, ide
             "No row names an image of this project, so nothing was changed. Check the ids, or rescan first."
         )
     progress.begin("Writing the project")
-    back_up(project.folder)
     images, old_splits = dict(enumerate(survey.images)), project.images.splits
-    with transaction(project.database):
+    with backed_up(project.folder), transaction(project.database):
         with_patients = write_keys(project, images)
         write_places(project, {at: image for at, image in images.items() if image.has_table_split})
         count = write_labels(project, survey, images)

@@ -14,7 +14,7 @@ from ccd.formats.tables import table_error
 from ccd.imaging.loading import load_scan
 from ccd.imaging.scan import UnreadableImage
 from ccd.services.importing.checking import verify_files
-from ccd.storage.backups import back_up
+from ccd.storage.backups import backed_up
 from ccd.storage.project import Project
 from ccd.storage.transactions import transaction
 
@@ -59,8 +59,8 @@ def import_marks(project: Project, path: Path, progress: Progress, reader: str |
     for image, marks in zip(by_image, map_ahead(place, by_image), strict=True):
         placed[image] = marks
         progress.advance()
-    back_up(project.folder)
-    added = _record(project, placed, reader or IMPORTING_READER)
+    with backed_up(project.folder):
+        added = _record(project, placed, reader or IMPORTING_READER)
     count, disputed = sum(map(len, placed.values())), len(placed.keys() & project.decisions.disputed())
     return ImportedMarks(count, added, sum(map(bool, placed.values())), len(rows) - count, disputed)
 

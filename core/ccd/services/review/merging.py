@@ -10,7 +10,7 @@ from ccd.base.files import staged_file
 from ccd.domain.concepts import Concept
 from ccd.domain.opinions import WHOLE_IMAGE
 from ccd.formats.decision_files import LoggedImage, read_decision_file
-from ccd.storage.backups import back_up
+from ccd.storage.backups import backed_up
 from ccd.storage.database import is_project
 from ccd.storage.exchange import add_edits, read_log
 from ccd.storage.project import Project
@@ -48,8 +48,7 @@ def merge_decisions(project: Project, path: Path) -> Merged:
         raise UserError(
             f"No image of {path} is in this project, so nothing was merged. Check that it is the right one."
         )
-    back_up(project.folder)
-    with transaction(project.database):
+    with backed_up(project.folder), transaction(project.database):
         known = project.vocabulary.keys()
         spelt = [
             Concept(next((key for key in keys if key in known), code), name)
@@ -57,8 +56,8 @@ def merge_decisions(project: Project, path: Path) -> Merged:
         ]
         concepts = dict(zip(log.concepts, project.vocabulary.add(spelt), strict=True)) | {WHOLE_IMAGE: WHOLE_IMAGE}
         added = add_edits(project, log.edits, images, concepts)
-    project.reload()
-    project.top_up_validation()
+        project.reload()
+        project.top_up_validation()
     unknown, disputed = len(log.images) - len(images), len(project.decisions.disputed())
     return Merged(added.count, len(added.images), unknown, disputed, sorted(added.same_name))
 
