@@ -13,6 +13,7 @@ from ccd.base.progress import Progress
 from ccd.domain.labels import State
 from ccd.domain.marks import Mark
 from ccd.domain.review import Decision, Edit
+from ccd.formats.mark_files import read_mark_rows
 from ccd.services.review.history import History
 from ccd.services.review.marks import import_marks
 from ccd.storage.project import Project
@@ -122,3 +123,13 @@ def test_exports_carry_marks_and_reports_place_them_in_the_files_own_pixels(ccd,
     ccd("export", project.folder, tmp_path / "reviewed.jsonl")
     first = json.loads((tmp_path / "reviewed.jsonl").read_text().splitlines()[0])
     assert first["concepts"][0]["marks"] == [Mark(10, 20, 4, 8, 40, 64)._asdict()]
+
+
+@pytest.mark.parametrize(("x", "y", "expected"), [("1,200", "3", None), ("1.200", "3,5", None), ("1,200", "3,5", 1.2)])
+def test_a_separator_of_thousands_is_not_taken_for_a_decimal_one(tmp_path, x, y, expected):
+    (path := tmp_path / "marks.csv").write_text(f"ID;Concept;x;y\na;cyst;{x};{y}\n")
+    if expected:
+        assert read_mark_rows(path)[0].x == expected
+    else:
+        with pytest.raises(UserError, match="thousands"):
+            read_mark_rows(path)

@@ -18,6 +18,7 @@ _HEADINGS = {
     "position": ("position",),
     "frame": ("frame",),
 }
+_THOUSANDS = re.compile(r"[1-9][0-9]?[.,][0-9]{3}")
 _EMPTY = ("", "nan", "na", "n/a", "null", "none")
 
 
@@ -48,8 +49,12 @@ def read_mark_rows(path: Path) -> list[MarkRow]:
         raise table_error(path, " needs a header with ID, Concept, x and y, and for boxes width and height.")
     if {"right", "bottom"} <= columns.keys():  # beside corners, a width and height are the image's
         columns = {name: at for name, at in columns.items() if name not in ("width", "height")}
+    cells = (row.cell(at) for row in layout.rows for at in columns.values())
+    thousands = "." if any("," in cell and not _THOUSANDS.fullmatch(cell) for cell in cells) else ","
     rows = []
     for row in layout.rows:
+        if any(thousands in row.cell(at) and _THOUSANDS.fullmatch(row.cell(at)) for at in columns.values()):
+            raise table.error(row, f'"{thousands}" may mark thousands or decimals. Write thousands with no separator.')
         values = {name: _number(table, row, at) for name, at in columns.items() if row.cell(at).lower() not in _EMPTY}
         if any(row.cells[len(headings) :]):
             raise table.error(row, "there are more cells than headings. Write numbers with a decimal point.")
