@@ -65,7 +65,7 @@ class EvidenceOutline(QObject):
     def _show(self) -> None:
         sheet, concept, viewer = self._panel.sheet, self._panel.concept, self._viewer
         is_on = self.is_possible and self.is_wanted and concept is not None
-        shown = (sheet, concept, viewer.scan) if is_on else ()
+        shown = (sheet, sheet.evidence, concept, viewer.scan) if is_on and sheet else ()
         if shown == self._shown and (viewer.overlay or not is_on):
             return
         self._shown, self._outlined, viewer.overlay = shown, None, None

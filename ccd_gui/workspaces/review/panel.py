@@ -86,6 +86,8 @@ class DecisionPanel(QWidget):
         session.editor.sheets_changed.connect(self._start_again)
         session.editor.edited.connect(self._show_edit)
         session.jobs.changed.connect(self._show_advice)
+        for signal in (session.run_changed, session.abilities_changed):
+            signal.connect(self._take_up_evidence)
 
     @property
     def can_decide(self) -> bool:
@@ -172,6 +174,15 @@ class DecisionPanel(QWidget):
             self._drop_sheet()
         else:
             sheet.update(session.editor.annotations(sheet.image))
+
+    def _take_up_evidence(self) -> None:
+        """The first outlines need not wait for the next image, since they move no row."""
+        sheet, run = self.sheet, self._session.shown_run
+        if not (sheet and sheet.run and run and run.evidence) or (sheet.evidence and sheet.evidence.is_complete):
+            return
+        if sheet.evidence is not run.evidence:
+            sheet.evidence = run.evidence
+            self.presented.emit()
 
     def _follow_current(self) -> None:
         image = self._session.selection.current
