@@ -34,6 +34,7 @@ def paths_of(template, patients=30, each=4):
             mixed=["train", "valid"][i % 2],
             kind=CLASSES[i % 5],
             few=p % 5,
+            sequence=["T1", "T2", "T1ce", "FLAIR"][i % 4],
             view=["left", "right", "top", "side"][i % 4],
         )
         for p in range(patients)
@@ -72,6 +73,15 @@ def groups_of(paths, group_by="auto"):
         "{name}_77{p:03}/series{i}/IM1",
         "sub-{p:02}/ses-{i}/anat.png",
         "{hex}_{i}.png",
+        "{view}/1{p:04}.png",
+        "{split}/reader{i}/10{p:03}.png",
+        "{sequence}/{p}.png",
+        "{sequence}/{name}.png",
+        "slice_{i}/{p:05}.png",
+        "{p:05}{view}.png",
+        "{p:05}.{i}.png",
+        "aug_{i}_{p:05}.png",
+        "img_{i}_1{p:04}.png",
     ],
 )
 def test_patients_are_found_in_folders_and_stems(template):
@@ -108,6 +118,10 @@ def test_patients_are_found_in_folders_and_stems(template):
         "{few}12x{few}12/{n}.png",
         "1.2.840.{few}.{n}.dcm",
         "{own}-{hex}.jpg",
+        "{kind}/{p}.png",
+        "{kind}/img_{p:04}.png",
+        "{split}/{kind}/{p:05}.png",
+        "{kind}.{p:03}.png",
     ],
 )
 def test_classes_splits_shards_and_common_prefixes_are_not_patients(template):
@@ -118,6 +132,21 @@ def test_large_numbered_folders_are_shards_unless_each_numbers_its_own_slices():
     assert len(set(groups_of(paths_of("{p:02}/{own}.png", 12, 60)))) == 720
     assert len(set(groups_of(paths_of("{p:04}/{own}.png", 12, 60)))) == 720
     assert len(set(groups_of(paths_of("{p:02}/{i}.png", 12, 60)))) == 12
+
+
+@pytest.mark.parametrize("template", ["{split}/{n}.png", "{split}/T1/1{n:04}.png", "scan_{split}_1{n:04}.png"])
+def test_splits_that_each_number_their_images_share_no_patient(template):
+    paths = [template.format(split=split, n=n) for split in ("train", "valid") for n in range(30)]
+    assert groups_of(paths) == list(range(60))
+
+
+def test_a_later_view_joins_its_patient_in_a_split():
+    paths = [f"{folder}/{10000 + n}.png" for folder in ("test", "later") for n in range(10)]
+    assert groups_of(paths) == [*range(10)] * 2
+
+
+def test_slices_of_the_same_names_do_not_make_a_few_groups_of_everything():
+    assert len(set(groups_of([f"{name}/z{n}.png" for name in SURNAMES[:15] for n in range(100, 110)]))) == 150
 
 
 def test_an_original_stays_with_its_variants():

@@ -10,6 +10,7 @@ from ccd.base.errors import UserError
 from ccd.domain.concepts import is_cui
 from ccd.domain.image_ids import without_suffix
 from ccd.domain.privacy import IdentifyingError
+from ccd.domain.shared_ids import shared_ids
 from ccd.domain.splits import split_named
 
 AUTOMATIC, BY_FOLDER, NOT_BY_PATH = "auto", "folder", "none"
@@ -22,7 +23,7 @@ _SHORT_PATIENT_FOLDER = re.compile(r"(p)[ _-]?([0-9]+)")
 _PART_OF_PATIENT = re.compile(r"(?:study|exam|series|visit|scan|session|ses|se|st)[ _-]?[0-9]+(?![0-9a-z])")
 _NOT_A_PATIENT = re.compile(
     r"(?:.*[ _-])?(?:class|label|category|grade|stage|level|type|score|birads|fold|split|shard|chunk|batch|part|set"
-    r"|disk|disc|site|cent(?:er|re)|hospital|scanner|images|imgs|files|data|archive|version|v|slice|frame|view)"
+    r"|disk|disc|site|cent(?:er|re)|hospital|scanner|images|imgs|files|data|archive|version|v|slice|frame|view|aug)"
     r"[ _-]?[0-9]+"
     r"|(?:[a-z _-]*[ _-])?(?:19|20)[0-9]{2}[ _.-]?(?:0[1-9]|1[0-2])(?:[ _.-]?[0-3][0-9])?(?:[ _t-]?[0-9]{6})?"  # dates
     r"|[a-z _-]*[0-9]+(?:x[0-9]*|px|mm|dpi)"  # sizes
@@ -107,6 +108,9 @@ def _infer(paths: Sequence[str]) -> PathGroups:
         _patient_in(name) if named_folders[folder] else by_folder.get(folder) or by_stem.get(name)
         for folder, name in places
     ]
+    rest = [at for at, keys in enumerate(zip(named, inferred, strict=True)) if not any(keys)]
+    for at, key in zip(rest, shared_ids([places[at] for at in rest]), strict=True):
+        inferred[at] = key
     return PathGroups(named, inferred)
 
 
