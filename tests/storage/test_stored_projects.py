@@ -2,6 +2,7 @@
 
 import sqlite3
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,17 @@ def test_format_1(ccd, tmp_path):
         ccd("save-run", project.folder, tmp_path / "run.ccdrun", "--allow-image-features")
         ccd("apply", project.folder, tmp_path / "run.ccdrun")
         assert project.runs.load().scores.of_image(1) == pytest.approx(stored, abs=1e-3)
+
+
+def test_format_1_gets_its_patients_from_its_paths_and_keeps_its_splits(tmp_path):
+    folder = unpacked(tmp_path)
+    with closing(sqlite3.connect(folder / "project.sqlite")) as database, database:
+        database.execute(
+            "UPDATE images SET path = printf('LIDC-IDRI-%04d/%d.png', id % 5, id), patient = NULL, study = NULL"
+        )
+    with Project(folder) as project:
+        assert project.groups(by_content=False).tolist() == [*range(5)] * 2
+        assert project.images.splits.tolist() == ["test"] * 2 + ["train"] * 6 + ["valid"] * 2
 
 
 def unpacked(tmp_path):

@@ -34,7 +34,10 @@ def _leaks(grouping: Grouping) -> list[str]:
     if not grouping.in_several_splits:
         return []
     patients = counted(grouping.in_several_splits, "patient")
-    return [f"The given splits divide the images of {patients}, which flatters every score: see Data, or ccd audit."]
+    return [
+        f"The images of {patients} are in more than one split, as the data or an earlier CCD placed them. No run is"
+        " judged by a patient that it has learnt: see Data, or ccd audit."
+    ]
 
 
 def overview_text(overview: Overview) -> str:

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ccd.domain.groups import plain_key
+from ccd.domain.path_groups import groups_from_paths
 from ccd.domain.pseudonyms import hashed_key, salted_key
 from ccd.storage.decisions import DecisionLog
+from ccd.storage.images import ImageStore
 from ccd.storage.run_identity import add_missing_identities
 from ccd.storage.settings import Settings
 
@@ -37,6 +39,7 @@ def _to_format_2(database: sqlite3.Connection, folder: Path) -> None:
     for statement in _TO_FORMAT_2.split(";"):  # `executescript` would end the transaction
         database.execute(statement)
     _salt_keys(database)
+    _infer_path_keys(database)
     # Format 1 let a blind confirmation override imported labels. Those are disputes now.
     query = "SELECT image FROM current_decisions JOIN edits ON id = edit WHERE concept = -1 AND blind"
     DecisionLog(database).settle(image for (image,) in database.execute(query))
@@ -62,6 +65,13 @@ def _salt_keys(database: sqlite3.Connection) -> None:
     database.executemany(
         "UPDATE images SET patient = ?, table_patient = ?, study = ?, table_study = ? WHERE id = ?", rows
     )
+
+
+def _infer_path_keys(database: sqlite3.Connection) -> None:
+    """The stored splits stay, but folds and the judging of runs need to know the patients."""
+    found = groups_from_paths([path for (path,) in database.execute("SELECT path FROM images ORDER BY id")])
+    for field, keys in (("path_patient", found.named), ("path_study", found.inferred)):
+        ImageStore(database).set_keys(field, {at: key for at, key in enumerate(keys) if key})
 
 
 # The first turns format 1 into format 2. A released step never changes.
