@@ -14,6 +14,7 @@ from ccd.base.progress import Progress
 from ccd.domain.concepts import Concept
 from ccd.domain.labels import State
 from ccd.domain.review import Decision, Edit
+from ccd.services.exporting.tables import case_keys
 from ccd.services.handlers.dispatch import execute
 from ccd.services.importing.create import create_project
 from ccd.services.importing.label_choice import LabelChoice
@@ -204,6 +205,48 @@ def f1_from_identity(ccd, study, folder):
     np.savez(folder / "features.npz", ids=study.paths, features=vectors.repeat(study.each, axis=0))
     ccd("import-features", folder / "project", folder / "features.npz", "--set", "head=ridge")
     return ccd("evaluate", folder / "project")["f1"]
+
+
+def test_a_few_images_that_reveal_the_patients_do_not_draw_the_hold_out_anew(tmp_path):
+    names = [f"{'test' if p < 115 else 'train'}/{p:08}_000.png" for p in range(100, 150)]
+    later = [f"more/{p:08}_001.png" for p in range(100, 105)]
+    table = {"labels.csv": "id,labels\n" + "".join(f"{name},cyst\n" for name in names + later)}
+    with make_project(tmp_path, names, table) as project:
+        write_files(tmp_path / "source", names + later, table)
+        update = rescan(project, Progress())
+        assert (update.added, update.grouping.patients, update.resplit) == (5, 50, 0)
+        assert project.images.splits[50:].tolist() == ["test"] * 5
+
+
+def test_copies_in_another_format_stay_together_by_every_route(tmp_path):
+    def write(folder, suffix, step):
+        folder.mkdir(parents=True, exist_ok=True)
+        for at in range(40):
+            coarse = Image.fromarray(np.random.default_rng(at).integers(0, 255, (24, 24), np.uint8))
+            coarse.resize((96, 96), Image.Resampling.BICUBIC).save(folder / f"{suffix}{at * step % 97}.{suffix}")
+        (folder / f"{suffix}.csv").write_text(
+            "id,labels\n" + "".join(f"{suffix}{at * step % 97},cyst\n" for at in range(40))
+        )
+
+    write(tmp_path / "source", "png", 37)
+    with new(tmp_path) as stepwise:
+        write(tmp_path / "source", "jpg", 11)
+        rescan(stepwise, Progress())
+        with new(tmp_path, "whole") as whole:
+            assert facts(stepwise) == (found := facts(whole))
+            patients = dict(zip(whole.images.paths, case_keys(whole)["patient"], strict=True))
+    for at in range(40):
+        png, jpg = f"png{at * 37 % 97}.png", f"jpg{at * 11 % 97}.jpg"
+        assert found[png] == found[jpg]
+        assert (found[png][1], patients[png]) == ({png, jpg}, patients[jpg])
+    assert (len(set(patients.values())), [split for split, _, _ in found.values()].count("valid")) == (40, 16)
+
+
+def test_inferred_patients_are_exported_as_patients(tmp_path):
+    with by_new(Study("folder", 8, 2), tmp_path) as project:
+        keys = case_keys(project)
+    assert keys["patient"][::2] == keys["patient"][1::2]
+    assert (len(set(filter(None, keys["patient"]))), set(keys["study"])) == (8, {None})
 
 
 def test_a_folder_and_a_header_both_count(tmp_path):

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ccd.base.components import connected_components
+
 Keys = Sequence[str | None]
 
 _PLACEHOLDER = re.compile(
     r"(anon(ym\w*+)?|unknown|none|null|n/?a|removed|patient_?(id|name)?|de-?identified|[0x]|\W)*", re.IGNORECASE
 )
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
+_MOST_PATIENTS_JOINED = 8
 
 
 class GroupKeys(NamedTuple):
@@ -64,12 +67,22 @@ def group_images(*keys: Keys) -> np.ndarray:
         links.append(np.array([first.setdefault(key, at) if key else at for at, key in enumerate(column)]))
     if len(links := [link for link in links if (link != images).any()]) < 2:
         return links[0] if links else images
+    return connected_components(len(images), np.tile(images, len(links)), np.concatenate(links))
 
-    from scipy.sparse import coo_array, csgraph  # slow to import, and seldom needed
 
-    ends = np.tile(images, len(links)), np.concatenate(links)
-    _, components = csgraph.connected_components(coo_array((np.ones(len(ends[0]), bool), ends), images.shape * 2))
-    return np.unique(components, return_index=True)[1][components]
+def with_copies(groups: np.ndarray, *copies: np.ndarray) -> np.ndarray:
+    """Joins the groups that hold the same picture. All arrays give, for each image, the first of its kind.
+
+    Pictures that would chain many patients together are blank slices or title pages, and join none of them. The
+    `copies` come in falling order of certainty.
+    """
+    is_patient = np.bincount(groups, minlength=len(groups)) > 1
+    joined = groups
+    for firsts in copies:
+        wider = connected_components(len(groups), joined, joined[firsts])[joined]
+        is_chain = np.bincount(wider, is_patient)[wider] > _MOST_PATIENTS_JOINED
+        joined = np.where(is_chain, joined, wider)
+    return joined
 
 
 def within_patients(keys: Keys, patients: Sequence[Keys], most: int) -> Keys:

@@ -15,7 +15,7 @@ FINGERPRINT_BYTES = _WAVES**2 // 8
 LEAST_DECODED_SIDE = 128
 _COSINES = np.cos(np.pi * np.outer(np.arange(1, _WAVES + 1), np.arange(_SIDE) + 0.5) / _SIDE).astype(np.float32)
 # Of 576. 201 radiological pictures, saved as JPEG of quality 40, as PNG or at half size, differed in at most 42.
-_MOST_DIFFERING_BITS = 46
+MOST_DIFFERING_BITS = 46
 # Neighbouring slices of a volume can come within 30.
 MOST_DIFFERING_BITS_OF_SLICES = 12
 _NOISE = 0.02
@@ -43,7 +43,7 @@ def stack_fingerprints(fingerprints: Sequence[bytes | None]) -> np.ndarray:
     return np.frombuffer(data, np.uint8).reshape(-1, FINGERPRINT_BYTES)
 
 
-def are_alike(first: bytes, second: bytes, most_differing_bits: int = _MOST_DIFFERING_BITS) -> bool:
+def are_alike(first: bytes, second: bytes, most_differing_bits: int = MOST_DIFFERING_BITS) -> bool:
     """A flat picture has no bit set, and is like no other."""
     return any(first) and (int.from_bytes(first) ^ int.from_bytes(second)).bit_count() <= most_differing_bits
 
@@ -59,5 +59,5 @@ def found_among(fingerprints: np.ndarray, known: np.ndarray) -> np.ndarray:
     for others in map(signs, in_blocks(known, 8192)):
         for rows in in_blocks(np.flatnonzero(~found)):
             agreement = (signs(fingerprints[rows]) @ others.T).max(axis=1)
-            found[rows] = agreement >= 8 * FINGERPRINT_BYTES - 2 * _MOST_DIFFERING_BITS
+            found[rows] = agreement >= 8 * FINGERPRINT_BYTES - 2 * MOST_DIFFERING_BITS
     return found

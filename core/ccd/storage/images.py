@@ -16,6 +16,8 @@ from ccd.domain.image_ids import is_displaced, unique_ids
 from ccd.domain.privacy import lies_in_archive
 from ccd.domain.pseudonyms import hashed_key, image_alias, salted_key
 from ccd.domain.splits import Split
+from ccd.imaging.copies import first_copies
+from ccd.imaging.fingerprint import stack_fingerprints
 from ccd.imaging.loading import FileState
 from ccd.storage.settings import Settings
 from ccd.storage.transactions import next_logical_time
@@ -23,7 +25,13 @@ from ccd.storage.transactions import next_logical_time
 _HEADER_KEYS = ("patient", "study", "series")
 _STATE = "size, modified_ns, digest, problem, is_dicom, NULL, NULL, NULL, fingerprint"
 # Keys and digests are evenly spread, and their first two digits are the same in every project.
-_DRAW = "substr(COALESCE(patient, table_patient, path_patient, study, table_study, path_study, digest, 'ff'), 1, 2)"
+# A guessed key counts only where it is shared: a few new files can bring about a guess for every image.
+_DRAW = (
+    "substr(COALESCE(patient, table_patient, path_patient, study, table_study, IIF(path_study IN"
+    " (SELECT path_study FROM images WHERE path_study NOT NULL GROUP BY 1 HAVING COUNT(*) > 1), path_study, NULL),"
+    " digest, 'ff'), 1, 2)"
+)
+_COPIES = "copies"
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +139,19 @@ class ImageStore:
 
     def fingerprints(self, count: int) -> list[bytes | None]:
         return [value for (value,) in self._rows("fingerprint", count)]
+
+    def copies(self, count: int) -> np.ndarray:
+        """For each image, the first that shows the same picture."""
+        firsts = np.arange(count)
+        images, originals = np.array(Settings(self._database).get(_COPIES, [[], []]), np.int64)
+        firsts[images[images < count]] = originals[images < count]
+        return firsts
+
+    def link_copies(self) -> None:
+        """Call it once images were added or their fingerprints have changed."""
+        firsts = first_copies(stack_fingerprints(self.fingerprints(self.count())))
+        images = np.flatnonzero(firsts != np.arange(len(firsts)))
+        Settings(self._database).update(**{_COPIES: [images.tolist(), firsts[images].tolist()]})
 
     def keys(self, count: int) -> dict[str, Sequence[str | None]]:
         """The salted keys of all images, by the fields of `GroupKeys`."""

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from ccd.domain.concepts import Concept, concept_key, concepts_by_spelling
-from ccd.domain.groups import GroupKeys, group_images
+from ccd.domain.groups import GroupKeys, group_images, with_copies
 from ccd.domain.hold_out import SplitInputs, SplitSource, assign_splits
 from ccd.domain.image_ids import ImageIndex
 from ccd.domain.labels import ImportedLabels, State, Truth, cell_matrix
@@ -204,9 +204,11 @@ class Project:
         self.settings.update(**{_ECHOED: sorted(echoed.union(images) if is_echo else echoed.difference(images))})
 
     def groups(self, by_content: bool = True) -> np.ndarray:
-        """A number for each image, shared by one patient's or study's images and by identical files."""
-        digests = [self.image_store.last_digests(len(self.images))] if by_content else []
-        return group_images(*self.group_keys().linking(), *digests)
+        """A number for each image, shared by one patient's or study's images and by copies of one picture."""
+        groups, store = group_images(*self.group_keys().linking()), self.image_store
+        if not by_content:
+            return groups
+        return with_copies(groups, group_images(store.last_digests(len(groups))), store.copies(len(groups)))
 
     def group_keys(self) -> GroupKeys:
         return GroupKeys(**self.image_store.keys(len(self.images)))

@@ -11,7 +11,7 @@ from ccd.storage.project import Project
 PRESENT, ABSENT, UNSURE, UNKNOWN = 1, 0, -1, -2
 _KEY_SOURCES = {
     "patient": ("patient", "table_patient", "path_patient"),
-    "study": ("study", "table_study", "path_study"),
+    "study": ("study", "table_study"),
     "series": ("series",),
 }
 
@@ -49,13 +49,16 @@ def label_rows(truth: Truth, images: np.ndarray, concepts: np.ndarray) -> np.nda
 def case_keys(project: Project) -> dict[str, Sequence[str | None]]:
     """Returns each image's pseudonymous patient, study and series: from its header, else a table, else its path.
 
-    Images that the splits keep together as one patient's share one key, whichever of these joined them.
+    Images that the splits keep together share one patient, whatever joined them. Where none is stated, it is made up.
     """
     stored = project.image_store.keys(len(project.images))
     found = {
         name: [next(filter(None, keys), None) for keys in zip(*(stored[column] for column in columns), strict=True)]
         for name, columns in _KEY_SOURCES.items()
     }
-    groups = project.groups(by_content=False).tolist()
+    groups = project.groups().tolist()
     patients = {group: key for group, key in zip(groups[::-1], found["patient"][::-1], strict=True) if key}
+    aliases, guessed = project.aliases(), stored["path_study"]
+    for group in {group for at, group in enumerate(groups) if group != at or guessed[at]} - patients.keys():
+        patients[group] = project.image_store.salted(aliases[group]) or ""
     return {**found, "patient": list(map(patients.get, groups))}

@@ -65,6 +65,7 @@ def create_project(
         with Project(staging) as project, transaction(project.database):
             project.settings.update(**settings, **source_settings(folder, source))
             images = dict(zip(project.image_store.add(files), survey.images, strict=True))
+            project.image_store.link_copies()
             project.reload()
             update_path_keys(project)
             write_keys(project, images)

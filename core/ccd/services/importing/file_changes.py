@@ -68,6 +68,8 @@ def write_changes(project: Project, changes: FileChanges) -> range:
         store.move(changes.paths)
         store.update_states(changes.states)
         added = store.add(changes.new)
+        if added or any(state.fingerprint for state in changes.states.values()):
+            store.link_copies()
         project.reload()
         if changes.paths or changes.new or project.settings.get(GROUP_BY) is None:  # format 1 had no such keys
             update_path_keys(project, old_paths)
