@@ -91,7 +91,9 @@ def test_a_concept_column_is_read_in_any_notation(yes, no, unsure):
     ("content", "scope"),
     [
         ("id,cyst,mass\na,x,\nb,,x\n", ("cyst", "mass")),
-        ("Path,cyst,mass\na,1.0,\nb,,0.0\n", ("cyst", "mass")),
+        ("Path,cyst,mass\na,1.0,\nb,,0.0\n", ("cyst",)),
+        ("Path,cyst,mass\na,1.0,\nb,,1.0\nc,0.0,\n", ("cyst", "mass")),
+        ("ID,cyst,mass\na,1.0,\nb,0.0,\nc,,1.0\n", ("cyst",)),
         ("id,cyst,mass\na,1,\nb,0,0\n", ("cyst",)),
         ("ID,cyst,mass\na,1,\nb,,0\n", ("cyst",)),
     ],

@@ -41,8 +41,12 @@ _HEADINGS = {
 _ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings.split()}
 
 
+def plain_heading(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading).lower()
+
+
 def role_of(heading: str) -> Role | None:
-    return _ROLES.get(re.sub(r"[\W_]", "", heading).lower())
+    return _ROLES.get(plain_heading(heading))
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,24 @@
 
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ccd.domain.groups import is_placeholder, plain_key
+from ccd.domain.concepts import clean_code
 from ccd.domain.splits import Split, split_named
-from ccd.formats.columns import Layout, Role, find_header, role_of
-from ccd.formats.concept_columns import UNKNOWN, RowLabels, concept_columns, read_concept_columns
+from ccd.formats.columns import Layout, Role, find_header, plain_heading, role_of
+from ccd.formats.concept_columns import (
+    UNKNOWN,
+    RowLabels,
+    concept_columns,
+    has_exported_form,
+    read_concept_columns,
+    read_long_rows,
+)
 from ccd.formats.concept_lists import AmbiguousCell, holds_cuis, split_concepts
+from ccd.formats.id_column import find_id_column, may_head_ids
+from ccd.formats.key_columns import key_columns, read_keys
+from ccd.formats.long_tables import find_long_columns
+from ccd.formats.rosters import is_person_name, why_not_concepts
 from ccd.formats.tables import Row, Table, parse_number, table_error
 
 _SAMPLE_ROWS = 2000
@@ -29,10 +41,28 @@ class ImageRow:
 
 @dataclass(frozen=True)
 class ImageRows:
-    """`unread_columns` are the headings of the columns that gave no id, label, split, patient or study."""
+    """`unread_columns` are the headings of the columns that gave no id, label, split, patient or study.
+
+    `unread_anonymous` has a column's number where its heading may be data. `key_headings` are those of the patients and
+    of the studies. `not_concepts` says why the rows' concepts are more likely names or record numbers.
+    `column_codes` are the concepts that have a column, even if all its cells are unknown.
+    """
 
     rows: list[ImageRow]
     unread_columns: list[str]
+    unread_anonymous: list[str]
+    key_headings: tuple[str, ...]
+    not_concepts: str
+    column_codes: list[str]
+
+
+class _Labels(NamedTuple):
+    """Each row's labels, or None if the table has none, and the columns that they were read from."""
+
+    rows: list[RowLabels] | None
+    columns: list[int]
+    not_concepts: str = ""
+    has_concept_columns: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,40 +102,46 @@ def read_image_table(
         correction == AS_FOUND
         and layout.columns(Role.CONCEPTS)
         and (layout.columns(Role.STATE) or layout.columns(Role.SCORE))
+        and not _exported_columns(layout)
     ):
         raise table_error(table.path, " lists decisions or scores, not each image's concepts, so it is no label file.")
-    id_column = _id_column(layout, is_image) if correction.image_column is None else correction.image_column
+    if (id_column := correction.image_column) is None:
+        id_column = find_id_column(table, layout, is_image)
     for row in layout.rows:
         if not row.cell(id_column):
             raise table.error(row, "the image id is missing. Fill it in or delete the row.")
-    split, patient, study = (layout.column(role) for role in (Role.SPLIT, Role.PATIENT, Role.STUDY))
-    labels, label_columns = _labels(table, layout, id_column, known_keys, correction)
+    split, keys = layout.column(Role.SPLIT), [key_columns(layout, role) for role in (Role.PATIENT, Role.STUDY)]
+    labels = _labels(table, layout, id_column, known_keys, correction)
     rows = [
-        ImageRow(
-            row.line,
-            row.cell(id_column),
-            None,
-            None if split is None else _split_of(table, row, split),
-            _key_of(row, patient),
-            _key_of(row, study),
-        )
-        for row in layout.rows
+        ImageRow(row.line, row.cell(id_column), None, None if split is None else _split_of(table, row, split), *both)
+        for row, both in zip(layout.rows, zip(*read_keys(layout), strict=True), strict=True)
     ]
-    for image_row, (present, unsure, scope) in zip(rows, labels or (), strict=False):
+    for image_row, (present, unsure, scope) in zip(rows, labels.rows or (), strict=False):
         image_row.concepts, image_row.unsure, image_row.scope = present, unsure, scope
-    read = {id_column, split, patient, study, *label_columns}
+    read = {id_column, split, *keys[0], *keys[1], *labels.columns}
     # pandas writes its row numbers in a first column with no heading.
-    unread = [
-        heading or f"column {at + 1}"
+    unread = {
+        f"column {at + 1}": heading
         for at, heading in enumerate(layout.headings)
         if at not in read and (heading or (at and any(layout.headings[at:]) and any(r.cell(at) for r in layout.rows)))
-    ]
-    return ImageRows(rows, unread)
+    }
+    # Without a word that we know, the first row may be a patient's, whose image is missing.
+    is_header = any(role_of(heading) or may_head_ids(heading) for heading in layout.headings)
+    return ImageRows(
+        rows,
+        [heading or number for number, heading in unread.items()],
+        [text if text and is_header and not is_person_name(text) else number for number, text in unread.items()],
+        tuple(plain_heading(layout.headings[columns[0]]) if columns else "" for columns in keys),
+        labels.not_concepts,
+        [clean_code(layout.headings[at]) for at in labels.columns if labels.has_concept_columns],
+    )
 
 
 def _layout(table: Table, is_image: Callable[[str], bool]) -> Layout:
     layout = find_header(table, Role.IMAGE)
-    if layout.headings and not any(map(is_image, layout.headings)):
+    # A concept may be called as an image is, but an image called "image" begins a row of data.
+    ids = [*layout.headings[:1], *(layout.headings[at] for at in layout.columns(Role.IMAGE))]
+    if layout.headings and not any(map(is_image, ids)):
         return layout
     rows = table.rows
     first = next(
@@ -120,18 +156,8 @@ def _layout(table: Table, is_image: Callable[[str], bool]) -> Layout:
     return Layout(above if sum(map(bool, above)) > 1 else [], rows[start:])
 
 
-def _shape(image_id: str) -> str:
-    return "".join(letter for letter in image_id if not letter.isdigit())
-
-
-def _id_column(layout: Layout, is_image: Callable[[str], bool]) -> int:
-    if not layout.headings:
-        return 0
-    sample = layout.rows[:: max(1, len(layout.rows) // _SAMPLE_ROWS)]
-    candidates = layout.columns(Role.IMAGE) or list(range(len(layout.headings)))
-    # `id` beside `filename` is often a row number, so among equals the more telling heading wins.
-    candidates.sort(key=lambda column: layout.headings[column].lower() in ("id", ""))
-    return max(candidates, key=lambda column: sum(is_image(row.cell(column)) for row in sample))
+def _shape(image_id: str) -> str | None:
+    return "".join(letter for letter in image_id if not letter.isdigit()) if image_id else None
 
 
 def _split_of(table: Table, row: Row, column: int) -> Split | None:
@@ -143,15 +169,20 @@ def _split_of(table: Table, row: Row, column: int) -> Split | None:
     return split
 
 
-def _key_of(row: Row, column: int | None) -> str | None:
-    key = "" if column is None else plain_key(row.cell(column))
-    return None if key != "0" and (is_placeholder(key) or key in UNKNOWN) else key
+def _exported_columns(layout: Layout) -> list[int]:
+    """In our own table of labels, even a heading such as "report" or "class" is a concept."""
+    roles = list(map(role_of, layout.headings[1:]))
+    is_ours = None in roles and {Role.SPLIT, Role.PATIENT, Role.STUDY}.isdisjoint(roles) and has_exported_form(layout)
+    return [at for at, heading in enumerate(layout.headings) if at and heading] if is_ours else []
 
 
-def _labels(
-    table: Table, layout: Layout, id_column: int, known_keys: Set[str], correction: Correction
-) -> tuple[list[RowLabels] | None, list[int]]:
-    """Returns each row's labels, or None if the table has none, and the columns that they were read from."""
+def _labels(table: Table, layout: Layout, id_column: int, known_keys: Set[str], correction: Correction) -> _Labels:
+    if correction.concept_column is None and (flags := concept_columns(table, layout, _exported_columns(layout))):
+        return _Labels(read_concept_columns(layout, flags), flags, has_concept_columns=True)
+    if (long := find_long_columns(table, layout, id_column)) and correction.concept_column in (None, long[0]):
+        cells = {(row.cell(id_column), row.cell(long[0])) for row in layout.rows}
+        cause = why_not_concepts(cells, {cell: [cell] for _, cell in cells}, known_keys, bool(layout.headings))
+        return _Labels(read_long_rows(layout, *long), list(long), cause and f"column {long[0] + 1} {cause}")
     headings = layout.headings
     width = max((column + 1 for column, heading in enumerate(headings) if heading), default=0)
     columns = layout.columns(Role.CONCEPTS)[:1]
@@ -163,20 +194,24 @@ def _labels(
     if headings and not columns:
         columns = [c for c in range(width) if c != id_column and headings[c] and role_of(headings[c]) is None]
         if flags := concept_columns(table, layout, columns):
-            return read_concept_columns(layout, flags), flags
+            return _Labels(read_concept_columns(layout, flags), flags, has_concept_columns=True)
         if len(columns) != 1 or width > 2 or _holds_numbers(layout, columns[0]):
             columns = [c for c in columns if any(holds_cuis(row.cell(c)) for row in layout.rows[:_SAMPLE_ROWS])]
         if not columns:
-            return None, []
+            return _Labels(None, [])
+    return _read_lists(table, layout, id_column, columns, known_keys, correction)
 
-    def cells_of(row: Row) -> list[str]:
-        # Unquoted lists spill past the last heading, and without a header every further cell is a concept.
-        spilled = row.cells[max(width, 1) :] if not columns or columns[-1] == width - 1 else []
-        if id_column and not columns:
-            spilled = [cell for at, cell in enumerate(row.cells) if at != id_column]
-        return [*map(row.cell, columns), *spilled]
 
-    cells = [cells_of(row) for row in layout.rows]
+def _read_lists(
+    table: Table, layout: Layout, id_column: int, columns: list[int], known_keys: Set[str], correction: Correction
+) -> _Labels:
+    width = max((column + 1 for column, heading in enumerate(layout.headings) if heading), default=0)
+    widest = max((len(row.cells) for row in layout.rows), default=0)
+    if not columns:  # without a header every further cell is a concept, except a row number before the id
+        places = [at for at in range(widest) if at > id_column or (at < id_column and not _holds_numbers(layout, at))]
+    else:  # unquoted lists spill past the last heading
+        places = [*columns, *(range(width, widest) if columns[-1] == width - 1 else ())]
+    cells = [[row.cells[at] for at in places if at < len(row.cells)] for row in layout.rows]
     try:
         concepts_of = split_concepts({cell for row in cells for cell in row}, known_keys, correction.between_concepts)
     except AmbiguousCell as error:
@@ -184,7 +219,14 @@ def _labels(
         raise table.error(row, f'"{error.cell.splitlines()[0][:80]}" {error}', f"a cell {error}") from None
     lists = [RowLabels([code for cell in row for code in concepts_of[cell]]) for row in cells]
     # With no concept at all, it is a list of ids or a submission's template, not a claim that every image is normal.
-    return (lists if any(labels.present for labels in lists) else None), columns
+    if not any(labels.present for labels in lists):
+        return _Labels(None, columns)
+    is_worded = not all(holds_cuis(cell) for cell, codes in concepts_of.items() if codes)
+    for at in places if is_worded and correction.concept_column is None else ():
+        pairs = {(row.cell(id_column), row.cell(at)) for row in layout.rows}
+        if cause := why_not_concepts(pairs, concepts_of, known_keys, bool(layout.columns(Role.CONCEPTS))):
+            return _Labels(lists, columns, f"column {at + 1} {cause}")
+    return _Labels(lists, columns)
 
 
 def _holds_numbers(layout: Layout, column: int) -> bool:

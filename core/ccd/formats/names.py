@@ -4,6 +4,7 @@ from collections.abc import Set
 
 from ccd.domain.concepts import Concept, clean_code, concept_key, is_cui
 from ccd.formats.columns import Role, find_header
+from ccd.formats.rosters import is_person_name
 from ccd.formats.tables import Table
 
 
@@ -25,6 +26,8 @@ def read_names(table: Table, used_keys: Set[str] = frozenset()) -> list[Concept]
         name = " ".join(f"{table.separator or ','} ".join(filter(None, parts)).split())
         if code := clean_code(row.cell(code_column)):
             concepts.append(Concept(code, name))
+    if any(is_person_name(f"{concept.code} {concept.name}") for concept in concepts if not is_cui(concept.code)):
+        return None
     recognised = [concept for concept in concepts if is_cui(concept.code) or concept_key(concept.code) in used_keys]
     if declared:
         return concepts

@@ -47,7 +47,7 @@ class Table:
         return table_error(self.path, f", line {row.line}: {cause}", f", line {row.line}: {anonymous_cause or cause}")
 
 
-def table_error(path: Path, rest: str, anonymous_rest: str | None = None) -> UserError:
+def table_error(path: Path, rest: str, anonymous_rest: str | None = None) -> IdentifyingError:
     """An error whose message is the table's name, and then `rest`."""
     return IdentifyingError(f"{path}{rest}", table_title(path) + (anonymous_rest or rest))
 

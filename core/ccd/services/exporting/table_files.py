@@ -51,11 +51,14 @@ def scores_table(project: Project, run: Run) -> Table:
 
 def labels_table(project: Project) -> Table:
     truth, concepts = project.truth(), tables.labelled_concepts(project)
-    return Table(
-        "labels",
-        tables.codes_of(project, concepts),
-        lambda images: (map(_LABEL_TEXT.get, row) for row in tables.label_rows(truth, images, concepts).tolist()),
-    )
+
+    def rows(images: np.ndarray) -> Iterable[Iterable[object]]:
+        values = tables.label_rows(truth, images, concepts)
+        # With no zero beside them, empty cells would be read back as absences, as in a sheet of ticks.
+        text = _LABEL_TEXT if (values == tables.ABSENT).any() else _LABEL_TEXT | {tables.UNKNOWN: "NA"}
+        return (map(text.get, row) for row in values.tolist())
+
+    return Table("labels", tables.codes_of(project, concepts), rows)
 
 
 def cases_table(project: Project, identify: bool) -> Table:

@@ -15,15 +15,17 @@ class FoundLabels(NamedTuple):
     """The scopes of the tables that it was put together from."""
 
     def plus(self, other: "FoundLabels") -> "FoundLabels":
-        """With another row of the same table."""
-        present, scope = self.present | other.present, self.scope and other.scope and self.scope | other.scope
-        columns = self.columns.union(other.columns, self.scope or (), other.scope or ())
-        return FoundLabels(self.table, present, (self.unsure | other.unsure) - present, scope, columns)
+        """With another row of the same table. Lists add up. Where two rows of columns disagree, it is unsure."""
+        if self.scope is None or other.scope is None:
+            return self._replace(present=self.present | other.present)
+        unsure = self.unsure | other.unsure | ((self.present ^ other.present) & self.scope & other.scope)
+        return FoundLabels(self.table, (self.present | other.present) - unsure, unsure, self.scope | other.scope)
 
     def laid_over(self, earlier: "FoundLabels | None") -> "FoundLabels":
         if earlier is None or self.scope is None:
             return self
-        return self.plus(earlier._replace(present=earlier.present - self.scope, unsure=earlier.unsure - self.scope))
+        present, unsure = self.present | (earlier.present - self.scope), self.unsure | (earlier.unsure - self.scope)
+        return FoundLabels(self.table, present, unsure, earlier.scope and self.scope | earlier.scope)
 
     def contradicts(self, later: "FoundLabels") -> bool:
         """Against a column, a list contradicts only with what it names: it may be of other concepts altogether."""

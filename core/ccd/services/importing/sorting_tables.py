@@ -12,6 +12,7 @@ from ccd.domain.image_ids import ImageIndex
 from ccd.domain.splits import words_of
 from ccd.formats.columns import Role, find_header
 from ccd.formats.concept_lists import holds_cuis
+from ccd.formats.id_column import SeveralImagesPerRow, may_head_ids
 from ccd.formats.image_tables import AS_FOUND, ImageRow, read_image_table
 from ccd.formats.names import read_names
 from ccd.formats.tables import Table, read_table, table_error
@@ -22,6 +23,7 @@ from ccd.storage.export_log import is_export, table_digest
 _SAMPLE = 2000
 _PROSE_WORDS = {"caption", "captions", "keywords", "licence", "licences", "license", "licenses", "attribution"}
 _PROSE_WORDS |= {"attributions", "dlinks", "links", "readme", "semtypes"}
+_IF_CONCEPTS = "Head a column of patients Patient. If these are concepts, list them in a table headed Code,Name."
 
 
 class Kind(StrEnum):
@@ -33,7 +35,10 @@ class Kind(StrEnum):
 
 @dataclass
 class FoundTable:
-    """`remark` says why a table is not `used`. `import_order` counts from 1 for files that were imported later."""
+    """`remark` says why a table is not `used`, or why its labels are not.
+
+    `import_order` counts from 1 for files that were imported later.
+    """
 
     path: Path
     is_chosen: bool = False
@@ -45,6 +50,9 @@ class FoundTable:
     remark: str = ""
     rows: list[ImageRow] = field(default_factory=list)
     unread_columns: list[str] = field(default_factory=list)
+    unread_anonymous: list[str] = field(default_factory=list)
+    key_headings: tuple[str, ...] = ("", "")
+    column_codes: list[str] = field(default_factory=list)
     names: list[Concept] = field(default_factory=list)
 
     @property
@@ -87,12 +95,17 @@ def sort_tables(
         doubt = "" if is_wanted else _doubt(entry, table, any_cuis) or "not chosen" * (choice.files is not None)
         try:
             read = read_image_table(table, index.has, known_keys, choice.corrections.get(str(entry.path), AS_FOUND))
-        except UserError:
+        except UserError as error:
+            if isinstance(error, SeveralImagesPerRow) and not (entry.is_chosen or is_named_as_labels(entry.path)):
+                doubt = doubt or "two of its columns name different images"
             if not (doubt or entry.import_order):
                 raise
             entry.remark = doubt
         else:
-            entry.rows, entry.unread_columns = read.rows, read.unread_columns
+            entry.rows, entry.unread_columns, entry.column_codes = read.rows, read.unread_columns, read.column_codes
+            entry.unread_anonymous, entry.key_headings = read.unread_anonymous, read.key_headings
+            if read.not_concepts:
+                _drop_concepts(entry, read.not_concepts)
             _set_kind(entry, table, doubt)
 
     codes = {code for entry in found if entry.used for row in entry.rows for code in row.concepts or ()}
@@ -114,26 +127,40 @@ def _candidates(paths: Sequence[Path], choice: LabelChoice) -> list[FoundTable]:
     return [*chosen.values(), *(FoundTable(p, str(p) in corrected) for p in paths if p.resolve() not in chosen)]
 
 
+def _drop_concepts(entry: FoundTable, cause: str) -> None:
+    """The table's patients and splits still count."""
+    if entry.is_chosen:
+        raise table_error(entry.path, f" is no label file: {cause}. {_IF_CONCEPTS}")
+    entry.rows = [ImageRow(row.line, row.image, None, row.split, row.patient, row.study) for row in entry.rows]
+    entry.remark = cause
+
+
 def _set_kind(entry: FoundTable, table: Table, doubt: str) -> None:
     has_keys = any(row.patient or row.study or row.split for row in entry.rows)
     is_prose = is_named_as_output(entry.path) or find_header(table, Role.IMAGE).column(Role.PROSE) is not None
     if any(row.concepts is not None for row in entry.rows):
         entry.kind, entry.used, entry.remark = Kind.LABELS, not doubt, doubt
     elif entry.is_chosen and not has_keys:
-        unread = f" Not read: {', '.join(entry.unread_columns)}." if entry.unread_columns else ""
         needs = "It needs a column of ids and one headed Concepts, CUIs, patient or split."
-        raise table_error(entry.path, f" has no concepts.{unread} {needs}")
+        named, anonymous = (
+            f" has no concepts. Not read: {', '.join(unread)}. {needs}" if unread else f" has no concepts. {needs}"
+            for unread in (entry.unread_columns, entry.unread_anonymous)
+        )
+        raise table_error(entry.path, named, anonymous)
     elif entry.is_export or (is_prose and not has_keys):
         entry.remark = doubt if entry.is_export else "no concepts in it"
-    else:
+    elif has_keys or not entry.remark:
         entry.kind, entry.used = Kind.IMAGE_LIST, True
 
 
 def _is_about_images(table: Table, index: ImageIndex) -> bool:
     """Also true of CUI labels for images that are all missing, so that the user hears of those."""
-    if find_header(table, Role.CONCEPTS).column(Role.NAME) is not None and not find_header(table, Role.IMAGE).headings:
-        return False
-    return _lists_cuis(table) or any(index.has(cell) for row in table.rows for cell in row.cells[:4] if cell)
+    layout = find_header(table, Role.CONCEPTS)
+    if (name := layout.column(Role.NAME)) is not None and not find_header(table, Role.IMAGE).headings:
+        return sum(index.has(row.cell(name)) for row in layout.rows) * 2 > len(layout.rows)  # file names
+    further = [at for row in table.rows[:1] for at, heading in enumerate(row.cells) if at > 3 and may_head_ids(heading)]
+    cells = (row.cell(at) for row in table.rows for at in (0, 1, 2, 3, *further))
+    return _lists_cuis(table) or any(index.has(cell) for cell in cells if cell)
 
 
 def _lists_cuis(table: Table) -> bool:

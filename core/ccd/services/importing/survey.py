@@ -1,5 +1,6 @@
 """What a folder holds: its images with their labels, splits and patients. Nothing is written here."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -12,6 +13,7 @@ from ccd.domain.image_ids import DICOM_SUFFIXES, IMAGE_SUFFIXES, ImageIndex, ste
 from ccd.domain.privacy import IdentifyingError, Note, table_title
 from ccd.domain.splits import Split, split_in_folders, split_in_id, split_named
 from ccd.formats.image_tables import ImageRow
+from ccd.formats.key_columns import key_rank, link_keys
 from ccd.formats.tables import table_error
 from ccd.services.importing.folders import Contents, walk
 from ccd.services.importing.found_labels import FoundLabels
@@ -89,22 +91,28 @@ def survey_folder(source: Path, contents: Contents, choice: LabelChoice, progres
 def apply_tables(source: Path, paths: Sequence[str], index: ImageIndex, tables: list[FoundTable]) -> Survey:
     """Gives each image what the tables say of it. `index` is of these `paths`."""
     survey = Survey(source, [FoundImage(path, split_in_folders(path)) for path in paths], tables)
+    keyed: list[tuple[FoundTable, list[tuple[int, ImageRow]]]] = []
     # Lists go first, so that a table of columns is laid over them whatever the files are called.
     for table in sorted(tables, key=lambda table: (table.import_order, table.has_concept_columns)):
         if table.used and table.rows:
+            if table.remark:
+                text = f": did not read its labels, as {table.remark}."
+                survey.notes.append(Note(table.path.name + text, table_title(table.path) + text))
             rows = _match_rows(survey, table, index)
             _apply_places(survey, table, rows)
             _apply_labels(survey, table, rows)
             if table.unread_columns:
-                text = (
-                    f": did not read {counted(len(table.unread_columns), 'column')}: {', '.join(table.unread_columns)}."
+                start = f": did not read {counted(len(table.unread_columns), 'column')}: "
+                named, anonymous = ", ".join(table.unread_columns), ", ".join(table.unread_anonymous)
+                survey.notes.append(
+                    Note(f"{table.path.name}{start}{named}.", f"{table_title(table.path)}{start}{anonymous}.")
                 )
-                survey.notes.append(Note(table.path.name + text, table_title(table.path) + text))
+            keyed.append((table, rows))
         elif table.kind is Kind.LABELS and not table.is_export:
             # Labels that are not wanted still tell who the patients are.
             found = ((index.find(row.image), row) for row in table.rows if row.patient or row.study)
-            for image, row in ((survey.images[images[0]], row) for images, row in found if len(images) == 1):
-                image.patient, image.study = image.patient or row.patient, image.study or row.study
+            keyed.insert(0, (table, [(images[0], row) for images, row in found if len(images) == 1]))
+    _apply_keys(survey, keyed)
     for table in tables:
         for concept in table.names:
             survey.concepts[concept_key(concept.code)] = concept
@@ -165,15 +173,34 @@ def _without_namesakes(
 
 
 def _apply_places(survey: Survey, table: FoundTable, rows: list[tuple[int, ImageRow]]) -> None:
-    """Splits, patients and the order of a submission."""
+    """Splits, and the order of a submission."""
     table_split = split_named(_place_of(survey, table))
     for position, (at, row) in enumerate(rows):
         image = survey.images[at]
         image.column_split = row.split or image.column_split
         image.table_name_split = image.table_name_split or table_split
-        image.patient, image.study = row.patient or image.patient, row.study or image.study
         if table.kind is Kind.IMAGE_LIST and table_split and image.listed_at is None:
             image.listed_at = position
+
+
+def _apply_keys(survey: Survey, tables: list[tuple[FoundTable, list[tuple[int, ImageRow]]]]) -> None:
+    """Under one heading, a later table overrides an earlier one. Keys under different headings all link images."""
+    patients, studies = (defaultdict[str, list[str | None]](lambda: [None] * len(survey.images)) for _ in range(2))
+    for table, rows in tables:
+        patient_heading, study_heading = table.key_headings
+        for at, row in rows:
+            if row.patient:
+                patients[patient_heading][at] = row.patient
+            if row.study:
+                studies[study_heading][at] = row.study
+    if patients:
+        keys = link_keys([patients[heading] for heading in sorted(patients, key=key_rank)])
+        for image, key in zip(survey.images, keys, strict=True):
+            image.patient = key
+    if studies:
+        keys = link_keys(list(studies.values()), [[image.patient for image in survey.images]])
+        for image, key in zip(survey.images, keys, strict=True):
+            image.study = key
 
 
 def _apply_labels(survey: Survey, table: FoundTable, rows: list[tuple[int, ImageRow]]) -> None:
@@ -186,12 +213,12 @@ def _apply_labels(survey: Survey, table: FoundTable, rows: list[tuple[int, Image
     def keys_of(codes: tuple[str, ...]) -> frozenset[str]:
         return frozenset(map(key_of, codes))
 
+    keys_of(tuple(table.column_codes if rows else ()))
     labels: dict[int, FoundLabels] = {}
     for at, row in rows:
         if row.concepts is not None and row.scope != ():
             present, unsure = frozenset(map(key_of, row.concepts)), keys_of(tuple(row.unsure))
             found = FoundLabels(table.path, present, unsure, None if row.scope is None else keys_of(row.scope))
-            # Several rows for one image add up: some files have a row for each image and concept.
             labels[at] = labels[at].plus(found) if at in labels else found
     for at, found in labels.items():
         image = survey.images[at]
