@@ -12,7 +12,8 @@ from ccd.base.errors import UserError
 from ccd.domain.concepts import clean_code
 from ccd.formats.concept_lists import join_concepts
 from ccd.formats.image_tables import read_image_rows, read_image_table
-from ccd.formats.matrices import read_features
+from ccd.formats.mark_files import read_mark_rows
+from ccd.formats.matrices import read_features, read_scores
 from ccd.formats.tables import as_text_cell, parse_table, read_table
 from tests.support import SHARED, needs_shared
 
@@ -108,6 +109,7 @@ def test_a_blank_is_absent_unless_the_table_writes_absences_out(content, scope):
         ("ID,site,age,female\na,north,61,1\nb,south,40,0\n", ["site", "age"]),
         ("ID,labels,cyst,notes\na,mass,1,\n", ["cyst", "notes"]),
         ("ID,grade,,cyst\na,3,x,1\nb,2,y,0\n", ["grade", "column 3"]),
+        ("ID,annotator,cyst\na,1,1\nb,1,0\n", ["annotator"]),
         ("ID,age\na,61\nb,40\n", ["age"]),
         ("ID,lesion_id,patient,split,sex\na,l1,p1,test,F\n", ["sex"]),
     ],
@@ -173,6 +175,16 @@ def test_rubbish_gives_rows_or_a_message(content):
 def test_real_label_files(pattern, count, first):
     rows = read_image_rows(read_table(next((SHARED / "labels").glob(pattern))))
     assert (len(rows), rows[0].concepts[0]) == (count, first)
+
+
+@pytest.mark.parametrize(("heading", "suffix"), [("img_file", ".png"), ("image", "")])
+def test_a_row_number_is_not_the_id_of_scores_features_or_marks(tmp_path, heading, suffix):
+    path, ids = tmp_path / "table.csv", [f"2{suffix}", f"1{suffix}"]
+    path.write_text(f"id,{heading},cyst\n1,{ids[0]},0.9\n2,{ids[1]},0.1\n")
+    for matrix in read_features(path), read_scores(path):
+        assert (matrix.ids, matrix.concepts) == (ids, ["cyst"])
+    path.write_text(f"id,{heading},concept,x,y\n1,{ids[0]},cyst,4,4\n2,{ids[1]},cyst,5,5\n")
+    assert [row.image for row in read_mark_rows(path)] == ids
 
 
 def test_a_zip_that_claims_an_unknown_version_is_called_damaged(tmp_path):

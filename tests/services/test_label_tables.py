@@ -98,6 +98,11 @@ def test_cells_that_disagree_are_unsure(read, text):
     assert states(read(text).images[0]) == {"A": -1, "B": 1, "C": 0}
 
 
+def test_a_list_remembers_the_columns_that_were_laid_over_it(read):
+    found = read("id,labels\n1,cyst\n", "id,mass\n1,1\n", "id,scar\n1,0\n").images[0].labels
+    assert (found.present, found.scope, found.columns) == ({"CYST", "MASS"}, None, {"MASS", "SCAR"})
+
+
 def groups(survey):
     keys = [image.patient for image in survey.images], [image.study for image in survey.images]
     return group_images(*keys).tolist()

@@ -17,6 +17,7 @@ class Role(Enum):
     SPLIT = auto()
     PATIENT = auto()
     STUDY = auto()
+    READER = auto()
     STATE = auto()
     SCORE = auto()
     THRESHOLD = auto()
@@ -33,6 +34,7 @@ _HEADINGS = {
     Role.PATIENT: "patient patientid patientno patientnumber patientname subject subjectid participant participantid"
     " mrn pid",
     Role.STUDY: "study studyid studyuid studyinstanceuid examid caseid lesionid accession accessionnumber",
+    Role.READER: "reader readerid annotator annotatorid rater raterid rad radid radiologist",
     Role.STATE: "state",
     Role.SCORE: "score probability prob confidence",
     Role.THRESHOLD: "threshold thresholds cutoff",

@@ -79,6 +79,17 @@ def find_id_column(table: Table, layout: Layout, is_image: Callable[[str], bool]
     return best.at
 
 
+def headed_id_column(layout: Layout) -> int | None:
+    """For a table that is read before its images are known. A bare number gives way to a column of file names."""
+    if not (declared := layout.columns(Role.IMAGE)):
+        return None
+    rows = layout.rows[:_LEAST_FOUND]
+    columns = [_measure(at, heading, rows, lambda cell: False) for at, heading in enumerate(layout.headings)]
+    best = max((columns[at] for at in declared), key=lambda c: (not c.is_numbers, c.is_numbers and c.heading))
+    files = (c for c in columns if best.is_numbers and c.is_files and not _agree(rows, best, c, bool))
+    return next(files, best).at
+
+
 def _weigh(heading: str) -> _Heading:
     word, role = plain_heading(heading), role_of(heading)
     if word in ("id", "ids") or (role is not Role.IMAGE and _PICTURE.fullmatch(word)):
@@ -92,7 +103,7 @@ def _measure(at: int, heading: str, rows: list[Row], is_image: Callable[[str], b
     cells = {row.cell(at) for row in rows} - {""}
     found = list(filter(is_image, cells))
     is_numbers = all(parse_number(cell) is not None for cell in found or cells)
-    is_files = sum(without_suffix(cell) != cell or "/" in cell for cell in cells) * 2 > len(cells)
+    is_files = sum(without_suffix(cell) != cell for cell in cells) * 2 > len(cells) or any("/" in c for c in found)
     return _Column(at, _weigh(heading), len(cells), len(found), is_numbers, is_files)
 
 

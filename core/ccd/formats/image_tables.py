@@ -172,7 +172,8 @@ def _split_of(table: Table, row: Row, column: int) -> Split | None:
 def _exported_columns(layout: Layout) -> list[int]:
     """In our own table of labels, even a heading such as "report" or "class" is a concept."""
     roles = list(map(role_of, layout.headings[1:]))
-    is_ours = None in roles and {Role.SPLIT, Role.PATIENT, Role.STUDY}.isdisjoint(roles) and has_exported_form(layout)
+    never_concepts = {Role.SPLIT, Role.PATIENT, Role.STUDY, Role.READER}
+    is_ours = None in roles and never_concepts.isdisjoint(roles) and has_exported_form(layout)
     return [at for at, heading in enumerate(layout.headings) if at and heading] if is_ours else []
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ccd.domain.concepts import clean_code
 from ccd.formats.columns import Role, find_header
+from ccd.formats.id_column import headed_id_column
 from ccd.formats.tables import Row, Table, parse_number, read_table, table_error
 
 _HEADINGS = {
@@ -44,7 +45,7 @@ def read_mark_rows(path: Path) -> list[MarkRow]:
     columns = {
         name: headings.index(word) for name, words in _HEADINGS.items() for word in words[::-1] if word in headings
     }
-    image, concept = layout.column(Role.IMAGE), layout.column(Role.CONCEPTS)
+    image, concept = headed_id_column(layout), layout.column(Role.CONCEPTS)
     if image is None or concept is None or not {"x", "y"} <= columns.keys():
         raise table_error(path, " needs a header with ID, Concept, x and y, and for boxes width and height.")
     if {"right", "bottom"} <= columns.keys():  # beside corners, a width and height are the image's

@@ -13,6 +13,7 @@ from ccd.domain.concepts import clean_code, concept_key
 from ccd.domain.image_ids import ImageIndex
 from ccd.domain.privacy import IdentifyingError, table_title
 from ccd.formats.columns import Layout, Role, find_header, role_of
+from ccd.formats.id_column import headed_id_column
 from ccd.formats.tables import Row, Table, check_unpacked_size, parse_number, read_table, table_error
 
 MOST_ARRAY_BYTES = 20_000_000_000
@@ -99,7 +100,7 @@ def _read_score_table(table: Table) -> Matrix:
     layout = find_header(table, Role.IMAGE)
     if not layout.headings and layout.rows:
         layout = Layout(layout.rows[0].cells, layout.rows[1:])
-    concept_column, id_column = layout.column(Role.CONCEPTS), layout.column(Role.IMAGE) or 0
+    concept_column, id_column = layout.column(Role.CONCEPTS), headed_id_column(layout) or 0
     score_column = layout.column(Role.SCORE)
     if concept_column is None or score_column is None:
         return _read_wide(table, layout)
@@ -127,7 +128,7 @@ def _read_score_table(table: Table) -> Matrix:
 def _read_wide(table: Table, layout: Layout) -> Matrix:
     if not layout.rows:
         raise table_error(table.path, " has no rows.")
-    id_column = layout.column(Role.IMAGE) or 0
+    id_column = headed_id_column(layout) or 0
     if layout.headings:
         beside = (Role.IMAGE, Role.SPLIT, Role.PATIENT, Role.STUDY, Role.PROSE)
         columns = [at for at, heading in enumerate(layout.headings) if heading and role_of(heading) not in beside]

@@ -25,7 +25,8 @@ class FoundLabels(NamedTuple):
         if earlier is None or self.scope is None:
             return self
         present, unsure = self.present | (earlier.present - self.scope), self.unsure | (earlier.unsure - self.scope)
-        return FoundLabels(self.table, present, unsure, earlier.scope and self.scope | earlier.scope)
+        columns = earlier.columns.union(self.scope, earlier.scope or ())
+        return FoundLabels(self.table, present, unsure, earlier.scope and self.scope | earlier.scope, columns)
 
     def contradicts(self, later: "FoundLabels") -> bool:
         """Against a column, a list contradicts only with what it names: it may be of other concepts altogether."""
