@@ -73,7 +73,7 @@ def _paint_scale(painter: QPainter, view: QRectF) -> None:
     line, entry, title = metrics.height(), 34 + metrics.horizontalAdvance("00%  "), "Evidence  "
     left, top = view.left() + 10, view.top() + 12 + line
     width = metrics.horizontalAdvance(title) + entry * len(_CONTOURS)
-    painter.fillRect(QRectF(left - 4, top - 1, width + 4, line + 2), QColor(0, 0, 0, 190))
+    painter.fillRect(QRectF(left - 4, top - 4, width + 4, line + 7), QColor(0, 0, 0))
     painter.setPen(QColor(COLOURS.muted))
     painter.drawText(QRectF(left, top, width, line), title)
     for at, (strength, style) in enumerate(_CONTOURS.items()):

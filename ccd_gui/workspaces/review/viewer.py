@@ -253,7 +253,7 @@ class Viewer(QWidget):
     def _paint_note(self, painter: QPainter, text: str, corner: Qt.AlignmentFlag, is_badge: bool = False) -> None:
         if text:
             inside = self.rect().adjusted(10, 8, -10, -8)
-            backing = QColor(COLOURS.unsure) if is_badge else QColor(0, 0, 0, 190)
+            backing = QColor(COLOURS.unsure) if is_badge else QColor(0, 0, 0)
             painter.fillRect(painter.boundingRect(inside, corner, text).adjusted(-4, -1, 4, 1), backing)
             painter.setPen(QColor(COLOURS.base if is_badge else COLOURS.muted))
             painter.drawText(inside, corner, text)
