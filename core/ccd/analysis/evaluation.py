@@ -176,7 +176,10 @@ def _why_none_can_judge(judge: Judge, run: Run, split: Split) -> str:
             " Use --split valid."
         )
     if not len(judge.scores_of(run).to_judge(labelled)):
-        return f"Run {name} has learnt every labelled image of the {split} split, or its patient. Label other images."
+        return (
+            f"Run {name} has learnt every labelled image of the {split} split, or its patient. Label other patients,"
+            " or import a split column that keeps each patient on one side."
+        )
     return (
         f"The labels of the {split} split were all accepted from suggestions, so they cannot judge a run. Confirm some"
         " images with suggestions hidden."
