@@ -41,6 +41,8 @@ def write_archive(source):
     rows = [f"{name},C0040405;C900000{at % 2},{PRIVATE[1]}-{at // 2}" for at, name in enumerate([*ids, f"{NAME}/gone"])]
     others = {
         f"{NAME} labels.csv": "\n".join(["ID,CUIs,patient", *rows]),
+        "worklist.csv": "\n".join(f"{name},{NAME}^Jane{at // 2}" for at, name in enumerate(ids)),
+        "ages.csv": "\n".join(f"{name},{NAME} Jane,{NAME}^Jo,61" for name in [f"{NAME}-gone", *ids]),
         f"{NAME} notes.txt": f"{NAME} was seen today",
         f"{NAME}_000/{NAME} cut.dcm": cut[:-900],
         f"{NAME}_000/{NAME} empty.dcm": b"",
