@@ -122,7 +122,7 @@ def test_exports_carry_marks_and_reports_place_them_in_the_files_own_pixels(ccd,
     assert found == [("POLYLINE", [10, 10, 14, 10, 14, 14, 10, 14, 10, 10], None), ("POINT", [5, 6], 3)]
     ccd("export", project.folder, tmp_path / "reviewed.jsonl")
     first = json.loads((tmp_path / "reviewed.jsonl").read_text().splitlines()[0])
-    assert first["concepts"][0]["marks"] == [Mark(10, 20, 4, 8, 40, 64)._asdict()]
+    assert first["concepts"][0]["marks"] == [Mark(10, 20, 4, 8, 40, 64)._asdict() | {"reader": "imported marks"}]
 
 
 @pytest.mark.parametrize(("x", "y", "expected"), [("1,200", "3", None), ("1.200", "3,5", None), ("1,200", "3,5", 1.2)])
@@ -133,3 +133,10 @@ def test_a_separator_of_thousands_is_not_taken_for_a_decimal_one(tmp_path, x, y,
     else:
         with pytest.raises(UserError, match="thousands"):
             read_mark_rows(path)
+
+
+def test_each_mark_keeps_its_reader_when_another_adds_to_them(tmp_path):
+    with make_project(tmp_path, ["a.png"], {"labels.csv": "id,labels\na,cyst\n"}) as project:
+        for reader, marks in (("first", (POINT,)), ("second", (POINT, BOX))):
+            project.decisions.record(sheet_of(project, 0, reader).set_marks(0, marks), reader)
+        assert project.decisions.mark_authors() == {(0, POINT): "first", (0, BOX): "second"}

@@ -2,11 +2,11 @@
 
 import csv
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, astuple, dataclass, field, fields
 from typing import TextIO
 
-from ccd.domain.marks import Marks
+from ccd.domain.marks import Mark
 from ccd.formats.tables import as_text_cell
 
 
@@ -25,7 +25,7 @@ class ReviewedConcept:
     suggested: bool | None
     blind: bool | None
     saw_others: bool | None
-    marks: list[dict[str, float]] = field(default_factory=list)
+    marks: list[dict[str, float | str]] = field(default_factory=list)
     """As `mark_values` gives them."""
 
 
@@ -39,9 +39,9 @@ class ReviewedImage:
     concepts: list[ReviewedConcept] = field(default_factory=list)
 
 
-def mark_values(marks: Marks) -> list[dict[str, float]]:
-    """A point has a width and height of 0."""
-    return [mark._asdict() for mark in marks]
+def mark_values(readers: Mapping[Mark, str]) -> list[dict[str, float | str]]:
+    """Takes each mark's reader. A point has a width and height of 0."""
+    return [mark._asdict() | {"reader": reader} for mark, reader in readers.items()]
 
 
 def write_json_lines(file: TextIO, images: Iterable[ReviewedImage]) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ccd.domain.labels import State
-from ccd.domain.marks import Marks, marks_from_stored, marks_to_stored
+from ccd.domain.marks import Mark, Marks, marks_from_stored, marks_to_stored
 from ccd.domain.opinions import (
     WHOLE_IMAGE,
     DecisionEvent,
@@ -135,6 +135,14 @@ class DecisionLog:
         rows = self._database.execute("SELECT image, concept, marks FROM current_decisions WHERE marks IS NOT NULL")
         return {(image, concept): marks_from_stored(marks) for image, concept, marks in rows}
 
+    def mark_authors(self) -> dict[tuple[int, Mark], str]:
+        """Who first made each mark, by image and mark. A later decision on its concept repeats it."""
+        rows = self._database.execute(
+            "SELECT image, marks, reader FROM decisions JOIN edits ON id = edit"
+            " WHERE marks IS NOT NULL AND undos % 2 = 0 ORDER BY logical_time DESC"
+        )
+        return {(image, mark): reader for image, marks, reader in rows for mark in marks_from_stored(marks)}
+
     def last_edit(self) -> int:
         return self._database.execute("SELECT COALESCE(MAX(id), 0) FROM edits").fetchone()[0]
 
@@ -203,7 +211,7 @@ class DecisionLog:
             SELECT image, IFNULL(merged_into, id), IIF(MIN(unsure), 'unsure', 'present'), 'imported',
                 NULL, NULL, NULL, NULL, NULL, NULL, NULL
             FROM labels JOIN concepts ON id = concept
-            WHERE image IN (SELECT image FROM current_decisions
+            WHERE unsure < 2 AND image IN (SELECT image FROM current_decisions
                 EXCEPT SELECT image FROM current_decisions WHERE concept = -1)
             AND NOT EXISTS (SELECT 1 FROM current_decisions
                 WHERE image = labels.image AND concept = IFNULL(merged_into, id))

@@ -17,7 +17,7 @@ WRITERS = {REVIEWED_CSV: reviewed.write_csv, REVIEWED_JSONL: reviewed.write_json
 def write_reviewed(project: Project, target: Path, format_name: str, split: Split | None, identify: bool) -> int:
     """Returns the number of images written."""
     in_split, ids, marks = exported_in(project, split), project.exported_ids(identify), project.decisions.marks()
-    images: dict[int, reviewed.ReviewedImage] = {}
+    images, authors = dict[int, reviewed.ReviewedImage](), project.decisions.mark_authors()
     for image, concept, state, source, reader, time, run, score, *flags in project.decisions.provenance():
         if not in_split[image]:
             continue
@@ -28,7 +28,7 @@ def write_reviewed(project: Project, target: Path, format_name: str, split: Spli
             code, name = project.concepts[concept].code, project.concepts[concept].name
             suggested, blind, saw_others = (None if flag is None else bool(flag) for flag in flags)
             seen = None if score is None else round(score, 4), suggested, blind, saw_others
-            places = reviewed.mark_values(marks.get((image, concept), ()))
+            places = reviewed.mark_values({mark: authors[image, mark] for mark in marks.get((image, concept), ())})
             entry.concepts.append(reviewed.ReviewedConcept(code, name, state, source, reader, time, run, *seen, places))
     if not images:
         raise UserError("No image has been reviewed yet, so there is nothing to export.")

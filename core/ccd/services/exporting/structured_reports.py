@@ -24,7 +24,7 @@ from ccd.base.progress import Progress
 from ccd.base.text import counted, examples
 from ccd.domain.concepts import Concept, concept_key
 from ccd.domain.labels import State
-from ccd.domain.marks import Mark, Marks
+from ccd.domain.marks import Mark
 from ccd.imaging.dicom import read_header
 from ccd.imaging.loading import file_digest
 from ccd.storage.project import Project
@@ -45,7 +45,8 @@ class _Finding(NamedTuple):
     concept: Concept
     reader: str
     time: str
-    marks: Marks
+    marks: dict[Mark, str]
+    """Each with its reader."""
 
 
 def write_reports(project: Project, folder: Path, images: np.ndarray, progress: Progress) -> tuple[int, list[str]]:
@@ -55,10 +56,15 @@ def write_reports(project: Project, folder: Path, images: np.ndarray, progress: 
     findings: dict[int, list[_Finding]] = defaultdict(list)
     left_out: dict[str, list[str]] = defaultdict(list)
     stale, aliases, digests = project.changed_since_review(), project.aliases(), project.digests()
-    marks, names = project.decisions.marks(), project.exported_ids(identify=False)
+    marks, authors, names = (
+        project.decisions.marks(),
+        project.decisions.mark_authors(),
+        project.exported_ids(identify=False),
+    )
     for image, concept, state, source, reader, time, *_ in project.decisions.provenance():
         if images[image] and concept >= 0 and state == State.PRESENT and source in ("decision", "bulk"):
-            findings[image].append(_Finding(project.concepts[concept], reader, time, marks.get((image, concept), ())))
+            own = {mark: authors[image, mark] for mark in marks.get((image, concept), ())}
+            findings[image].append(_Finding(project.concepts[concept], reader, time, own))
     progress.begin("Writing reports", len(findings))
     with staged_folder(folder) as staging, warnings.catch_warnings(action="ignore"):
         for image, found in findings.items():
@@ -114,7 +120,8 @@ def _write(header: Dataset, found: list[_Finding], target: Path) -> str:
         except (ValueError, TypeError):
             setattr(header, keyword, None)
     groups = [group for finding in found for group in _measurement_groups(header, finding)]
-    readers = [name.replace("\\", "/").replace("=", " ")[:60] for name in sorted({reader for _, reader, *_ in found})]
+    names = {name for finding in found for name in (finding.reader, *finding.marks.values())}
+    readers = [name.replace("\\", "/").replace("=", " ")[:60] for name in sorted(names)]
     observers = [
         sr.ObserverContext(codes.DCM.Person, sr.PersonObserverIdentifyingAttributes(f"{name}^")) for name in readers
     ]
@@ -147,11 +154,13 @@ def _measurement_groups(header: Dataset, finding: _Finding) -> list[Any]:
         return [sr.MeasurementsAndQualitativeEvaluations(tracking, finding_type=_code(concept), source_images=[source])]
     return [
         sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-            sr.TrackingIdentifier(_uid(header.SOPInstanceUID, concept.code, mark), f"{concept.title} {number}"),
+            sr.TrackingIdentifier(
+                _uid(header.SOPInstanceUID, concept.code, mark), f"{concept.title} {number}, by {reader}"
+            ),
             referenced_region=_region(header, mark),
             finding_type=_code(concept),
         )
-        for number, mark in enumerate(finding.marks, 1)
+        for number, (mark, reader) in enumerate(finding.marks.items(), 1)
     ]
 
 
