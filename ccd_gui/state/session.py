@@ -102,6 +102,7 @@ class Session(TaskRunner):
             if count != len(self.project.images) or (earlier is None) != (self.run is None):
                 self.selection.select_again()
             if (earlier and earlier.record.run) != (self.run and self.run.record.run):
+                self.live_run = None
                 self.run_replaced.emit()
             self.run_changed.emit()
             self.selection.announce()
@@ -122,7 +123,7 @@ class Session(TaskRunner):
     def adopt_thresholds(self, thresholds: Thresholds) -> None:
         """Shows the run with thresholds that have just been saved."""
         assert self.run is not None
-        self.run = replace(self.run, thresholds=thresholds)
+        self.run, self.live_run = replace(self.run, thresholds=thresholds), None
         self._gather_suggestions()
         if self._refresher.is_busy:  # it may have read the earlier ones already
             self.refresh()

@@ -1,5 +1,6 @@
 import csv
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from ccd.services.review.evidence import with_evidence
 from ccd.services.review.live_findings import marks_call_for_training, with_marks_learnt
 from ccd.storage.project import Project
 from tests.spots import HEIGHT, WIDTH, is_on_spot, write_spots
+from tests.support import add_run
 
 
 @pytest.fixture
@@ -110,3 +112,7 @@ def test_clicks_change_the_next_scores_and_undoing_them_brings_the_runs_back(tra
         project.decisions.set_undone(edit, True)
         assert np.array_equal(scores(), untouched)
         assert marks_call_for_training(project, None) and not marks_call_for_training(project, run)
+        outgrown = replace(run, record=replace(run.record, details=run.record.details | {"marks": 3}))
+        assert marks_call_for_training(project, outgrown)
+        add_run(project, 0.5)
+        assert not marks_call_for_training(project, outgrown)

@@ -40,6 +40,7 @@ class LiveLearning(QObject):
         session.opened.connect(self._start)
         session.run_changed.connect(self._follow_project)
         session.editor.edited.connect(self.catch_up)
+        session.editor.thresholds_changed.connect(self._start_over)
         session.selection.changed.connect(self._follow_order)
         session.selection.current_changed.connect(self._follow_place)
         session.run_replaced.connect(lambda: setattr(self, "_has_tried_training", False))
@@ -88,6 +89,9 @@ class LiveLearning(QObject):
 
     def _follow_project(self) -> None:
         self._vectors = None
+        self._start_over()
+
+    def _start_over(self) -> None:
         self._fitter.forget()
         self.catch_up()
 

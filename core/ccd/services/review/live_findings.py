@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ccd.domain.aim import Aim, aim_of
-from ccd.domain.runs import LAST_EDIT, Run
+from ccd.domain.runs import LAST_EDIT, Run, RunRecord
 from ccd.domain.scores import Scores, positions_in
 from ccd.domain.splits import Split
 from ccd.domain.thresholds import Rule
@@ -26,7 +26,7 @@ def with_marks_learnt(project: Project, live: Run, run: Run, groups: np.ndarray,
     The `upcoming` images are scored by that head as the decisions since its training have changed it.
     """
     source = run.evidence
-    if not (isinstance(source, PatchEvidence) and isinstance(source.head, MarkLearner) and source.is_complete):
+    if not (isinstance(source, PatchEvidence) and isinstance(source.head, MarkLearner)):
         return live
     concepts = np.intersect1d(_located(source, live), run.scores.concepts)
     images, values = live.scores.images, live.scores.values.copy()
@@ -34,7 +34,7 @@ def with_marks_learnt(project: Project, live: Run, run: Run, groups: np.ndarray,
     stored = run.scores.rows(images[scored])[:, np.searchsorted(run.scores.concepts, concepts)]
     values[np.ix_(scored, np.searchsorted(live.scores.concepts, concepts))] = stored
 
-    if head := _updated_head(project, source, run, groups):
+    if source.is_complete and (head := _updated_head(project, source, run, groups)):
         source = replace(source, head=head)
         # A labelled image keeps its out-of-fold score, by which a wrong label can show.
         is_wanted = (source.rows.rows[upcoming] >= 0) & live.scores.covers(upcoming)
@@ -70,7 +70,7 @@ def marks_call_for_training(project: Project, run: Run | None) -> bool:
 
     A run that the user chose on purpose is never replaced for that.
     """
-    if aim_of(project) is not Aim.FINDINGS or (run and run.record.detector not in ("default", "findings")):
+    if aim_of(project) is not Aim.FINDINGS or (run and not _is_replaceable(project, run.record)):
         return False
     is_training = project.images.in_split(Split.TRAIN)
     marks = {key: own for key, own in project.decisions.marks().items() if is_training[key[0]]}
@@ -82,3 +82,8 @@ def marks_call_for_training(project: Project, run: Run | None) -> bool:
         return True
     total, earlier = sum(map(len, marks.values())), run.record.details.get("marks", 0)
     return total >= 2 * earlier or (total >= earlier + FEWEST_MARKED and not marked <= run.evidence.columns.keys())
+
+
+def _is_replaceable(project: Project, record: RunRecord) -> bool:
+    is_usual = record.detector in ("default", "findings") and "applied_from" not in record.details
+    return is_usual and record.run == project.runs.records()[-1].run
