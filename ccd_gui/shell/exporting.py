@@ -46,7 +46,9 @@ class Exporting:
         run, concepts = self._session.run, self._session.project.concepts
         assert run is not None and run.evidence is not None
         codes = {concepts[at].title: concepts[at].code for at in run.evidence.concepts}
-        title, is_chosen = QInputDialog.getItem(self._window, "Export locations", "Of:", sorted(codes), editable=False)
+        title, is_chosen = QInputDialog.getItem(
+            self._window, "Export locations", "Which concept?", sorted(codes), editable=False
+        )
         if is_chosen and codes and (target := choose_target(self._window, "Export", "locations.csv")):
             self._start(target, "locations", run.record.run, concept=codes[title])
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import QPointF, QSettings, Qt
 from PySide6.QtTest import QTest
 
 from ccd.domain.marks import Mark
+from ccd.domain.thresholds import ThresholdEdit
 from tests.spots import HEIGHT, WIDTH, is_on_spot
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -111,3 +112,31 @@ def test_learning_from_review_does_not_suggest_a_concept_that_was_switched_off(u
     user.choose("Learn from review")
     user.wait(lambda: session.live_run)
     assert session.live_run.suggestions(session.live_run.scores.images, 1).nnz == 0
+
+
+def test_a_threshold_applies_at_once_while_learning_from_review(user):
+    session = user.session
+    user.choose("Learn from review")
+    user.wait(lambda: session.live_run)
+    session.editor.apply(
+        ThresholdEdit(session.run.record.run, session.run.thresholds, session.run.thresholds.moved(0, 7))
+    )
+    assert session.shown_run.thresholds.level(0) == 7
+    user.wait(lambda: session.live_run)
+    assert session.shown_run.thresholds.level(0) == 7
+
+
+def test_marks_come_back_with_their_tick_and_a_digit_leaves_the_marked_concept_picked(user):
+    show(user, "t0")
+    before = marks(user)
+    user.press("1", "1")
+    assert before and marks(user) == before
+    user.press("A")
+    user.type("other")
+    user.press("Return", "Up", "M", "2")
+    assert user.rows[1] == ("other", "absent", False) and user.panel.concept == 0
+    area = user.review.viewer.image_rect()
+    user.session.told.emit("News that takes up room.")
+    user.settle()
+    user.wait(lambda: user.review.viewer.height() < area.center().y() * 2)
+    assert user.review.viewer.image_rect() == area

@@ -32,7 +32,7 @@ class RowView:
 
 def _view(sheet: Sheet, concept_id: int, concept: Concept) -> RowView:
     state, score, suggested = sheet.state(concept_id), sheet.scores.get(concept_id), sheet.is_suggested(concept_id)
-    imported, marks = sheet.annotations.imported_state(concept_id), len(sheet.marks(concept_id))
+    imported, marks = sheet.annotations.imported_state(concept_id), sheet.marks(concept_id)
     if imported is State.PRESENT:
         origin = "in labels, suggested" if suggested else "in labels, missed" if sheet.run else "in labels"
     elif imported is State.UNSURE:
@@ -43,7 +43,14 @@ def _view(sheet: Sheet, concept_id: int, concept: Concept) -> RowView:
         is_added = state is State.PRESENT and concept_id not in sheet.usual
         origin = "below threshold" if concept_id in sheet.below_threshold else "added" if is_added else ""
     decided = state.value if state is not State.UNDECIDED else ""
-    parts = [decided, counted(marks, "mark") if marks else "", origin, concept.code if concept.name else ""]
+    frames = sorted({mark.frame + 1 for mark in marks if mark.frames > 1})
+    where = f" on frame{'s' * (len(frames) > 1)} {', '.join(map(str, frames))}" if frames else ""
+    parts = [
+        decided,
+        counted(len(marks), "mark") + where if marks else "",
+        origin,
+        concept.code if concept.name else "",
+    ]
     dispute = sheet.annotations.disputes.get(concept_id)
     remark = f"Readers differ: {dispute}" if dispute else " · ".join(filter(None, parts))
     ticked = sheet.is_ticked(concept_id)

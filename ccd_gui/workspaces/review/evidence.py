@@ -46,6 +46,10 @@ class EvidenceOutline(QObject):
         )
 
     def toggle(self) -> None:
+        if (run := self._session.run) and run.evidence and not run.evidence.is_complete:
+            self._refilled.clear()
+            self._refill()
+            return
         self.is_wanted = not self.is_wanted
         QSettings().setValue("review/evidence", self.is_wanted)
         self._show()
@@ -56,7 +60,8 @@ class EvidenceOutline(QObject):
         if run and run.evidence and not run.evidence.is_complete:
             from ccd.services.requests.review import EncodePatches  # pydantic is slow to import
 
-            if (key := (session.project.folder, run.record.run)) not in self._refilled:
+            key = session.project.folder, run.record.run
+            if key not in self._refilled and not session.jobs.is_running(EncodePatches):
                 self._refilled.add(key)
                 session.change_project(
                     "Preparing evidence", EncodePatches(run.record.run), lambda _: "Evidence is ready."
@@ -74,7 +79,7 @@ class EvidenceOutline(QObject):
             if scan.frame != scan.frames // 2:
                 viewer.overlay = Overlay(f"Evidence is on the scored frame, {scan.frames // 2 + 1}")
             elif evidence is None and sheet.evidence and not sheet.evidence.is_complete:
-                viewer.overlay = Overlay("The patches for evidence are not in the cache yet")
+                viewer.overlay = Overlay("Evidence is not prepared yet. Review ▸ Evidence or heat map does that")
             elif evidence is None:
                 viewer.overlay = Overlay(f"The detector does not locate {title}")
             elif evidence.strengths.max() < FAINTEST_OUTLINE:

@@ -27,8 +27,8 @@ class Marking(QObject):
 
     @property
     def picked_marks(self) -> Marks:
-        sheet, concept = self._panel.sheet, self._panel.concept
-        return sheet.marks(concept) if sheet and concept is not None and self._panel.can_decide else ()
+        """Those on the frame on screen."""
+        return tuple(mark for mark, _, is_picked in self._viewer.marks if is_picked and self._panel.can_decide)
 
     def add(self, mark: Mark) -> None:
         sheet, concept = self._panel.sheet, self._panel.concept

@@ -118,7 +118,10 @@ class DecisionPanel(QWidget):
 
     def toggle(self, at: int) -> None:
         if self.sheet and 0 <= at < len(self.sheet.rows):
+            picked = self.rows.currentRow()
             self.decide(at, self.sheet.toggled(self.sheet.rows[at]))
+            if self.mark_button.isChecked():  # or the next click would mark the toggled concept
+                self.rows.setCurrentRow(picked)
 
     def decide(self, at: int, state: State) -> None:
         if self.sheet and 0 <= at < len(self.sheet.rows):
@@ -246,7 +249,7 @@ class DecisionPanel(QWidget):
         if session.reader.is_blind:
             return ""
         if run and session.project.reserved[sheet.image]:
-            return "This image is read without suggestions, so that it can judge the detector fairly. A tenth are."
+            return "One image in ten, like this one, is read without suggestions, so that it can judge the detector."
         if run is None and session.training.job:
             return "Suggestions will appear when training ends. You can review meanwhile."
         if run is None and session.project.images.has_label_row.any():

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSizeF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
 from ccd.domain.marks import Mark
@@ -49,6 +49,7 @@ class Viewer(QWidget):
         self.marking = ""
         """The name of the concept that the left button marks. If empty, it marks only with Ctrl."""
         self._drawn_from: QPointF | None = None
+        self._stage = QRectF(self.rect())
         self._last_scan: Scan | None = None
         self._reduced: dict[int, np.ndarray] = {}
         self._painted: tuple[object, QImage] | None = None
@@ -86,13 +87,14 @@ class Viewer(QWidget):
         self.fit()
 
     def fit(self) -> None:
+        self._stage = QRectF(self.rect())
         self._look(1, QPointF(0.5, 0.5))
 
     def zoom_by(self, factor: float, around: QPointF | None = None) -> None:
         """The pixel under `around` stays where it is."""
         if self.scan:
             zoom = min(max(self.zoom * factor, 1), _MOST_ZOOM)
-            offset = QPointF() if around is None else self._as_shares(around - QRectF(self.rect()).center())
+            offset = QPointF() if around is None else self._as_shares(around - self._stage.center())
             self._look(zoom, self.centre + offset * (1 - self.zoom / zoom))
 
     def pan_by(self, pixels: QPointF) -> None:
@@ -110,9 +112,9 @@ class Viewer(QWidget):
 
     def image_rect(self) -> QRectF:
         assert self.scan is not None
-        size = QSizeF(*self.scan.size).scaled(self.size().toSizeF(), Qt.AspectRatioMode.KeepAspectRatio) * self.zoom
+        size = QSizeF(*self.scan.size).scaled(self._stage.size(), Qt.AspectRatioMode.KeepAspectRatio) * self.zoom
         shift = QPointF(self.centre.x() * size.width(), self.centre.y() * size.height())
-        return QRectF(QRectF(self.rect()).center() - shift, size)
+        return QRectF(self._stage.center() - shift, size)
 
     def read_out(self) -> str:
         if self.scan is None or self._pointer is None:
@@ -136,6 +138,11 @@ class Viewer(QWidget):
         self.zoom = zoom
         self.centre = QPointF(*(min(max(share, margin), 1 - margin) for share in (centre.x(), centre.y())))
         self.update()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """A message that comes or goes must not move the image from under a reader who is marking it."""
+        if not (self.marking and event.size().width() == event.oldSize().width()):
+            self._stage = QRectF(self.rect())
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         if self.scan and self.scan.frames > 1 and not event.modifiers():
@@ -178,10 +185,15 @@ class Viewer(QWidget):
     def _mark_being_drawn(self) -> Mark | None:
         if self.scan is None or self._drawn_from is None or self._pointer is None:
             return None
-        start, end = self._drawn_from, self._drawn_from if self._is_click else self._place_at(self._pointer)
-        return Mark.from_shares(
-            (start.x(), start.y(), end.x(), end.y()), self.scan.size, self.scan.frame, self.scan.frames
-        )
+        box = QRectF(
+            self._drawn_from, self._drawn_from if self._is_click else self._place_at(self._pointer)
+        ).normalized()
+        if not self._is_click:  # a straight drag still encloses something
+            least = self._as_shares(QPointF(_CLICK_PIXELS, _CLICK_PIXELS))
+            across, down = max(least.x() - box.width(), 0) / 2, max(least.y() - box.height(), 0) / 2
+            box.adjust(-across, -down, across, down)
+        corners = box.left(), box.top(), box.right(), box.bottom()
+        return Mark.from_shares(corners, self.scan.size, self.scan.frame, self.scan.frames)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         step, self._pointer = event.position() - (self._pointer or event.position()), event.position()

@@ -86,7 +86,11 @@ class ReviewWorkspace(Workspace):
                 deciding("Mark a&bsent", partial(mark, State.ABSENT), ["X"]),
                 deciding("Mark &unsure", partial(mark, State.UNSURE), ["U"]),
                 deciding("Mark un&decided", partial(mark, State.UNDECIDED), ["Backspace", "Del"]),
-                None,
+            ],
+        )
+        add(
+            menu.addMenu("&Marks"),
+            [
                 deciding("Draw &marks", panel.mark_button.click, ["M"], checked=lambda: self.marking.is_on),
                 Command("Accept the &evidence as a mark", self._accept_place, ["E"], lambda: bool(self.evidence.place)),
                 Command(
@@ -102,9 +106,8 @@ class ReviewWorkspace(Workspace):
             [deciding(f"Toggle row {at + 1}", partial(panel.toggle, at), [key]) for at, key in enumerate(ROW_KEYS)],
         )
         add(
-            menu,
+            menu.addMenu("Mo&ve"),
             [
-                None,
                 moving("Next concept", partial(panel.move_row, 1), ["Down"]),
                 moving("Previous concept", partial(panel.move_row, -1), ["Up"]),
                 moving("&Next image", lambda: session.selection.go_to(session.selection.place + 1), ["Right"]),
@@ -131,7 +134,7 @@ class ReviewWorkspace(Workspace):
             [
                 sighted("&Similar cases", self.similar.toggle, ["S"], checked=lambda: self.similar.is_wanted),
                 Command(
-                    "&Heat map of this concept",
+                    "Evidence or &heat map",
                     self._toggle_evidence,
                     ["H"],
                     lambda: self.evidence.is_possible or self.heat_map.is_possible,

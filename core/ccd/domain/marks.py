@@ -43,7 +43,7 @@ class Mark(NamedTuple):
         return self.x / across, self.y / down, (self.x + self.width) / across, (self.y + self.height) / down
 
     def describe(self) -> str:
-        place = f"at {self.x:.0f}, {self.y:.0f}"
+        place = f"at {self.x:.0f}, {self.y:.0f}" + f" on frame {self.frame + 1}" * (self.frames > 1)
         return f"point {place}" if self.is_point else f"box of {self.width:.0f} × {self.height:.0f} {place}"
 
 

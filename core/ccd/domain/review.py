@@ -108,6 +108,7 @@ class Sheet:
     def __init__(self, image: int, annotations: Annotations, run: Run | None = None, usual: Sequence[int] = ()) -> None:
         """Given the `usual` concepts, the list is filled up with the next likeliest and those, each a key away."""
         self.image = image
+        self._set_aside: dict[int, Marks] = {}
         self.annotations = annotations
         self.run = run.record.run if run else None
         self.thresholds = thresholds = run.thresholds if run else Thresholds(LEVELS)
@@ -168,6 +169,8 @@ class Sheet:
         if state is self.state(concept) and concept not in self.annotations.not_own:
             return None
         reopens = state is State.UNDECIDED and self.annotations.confirmed
+        if self.state(concept) is State.PRESENT:
+            self._set_aside[concept] = self.marks(concept)
         return Edit(
             self.image, (self._decision(concept, state),), False if reopens else None, self.run, self.annotations.saw
         )
@@ -207,5 +210,7 @@ class Sheet:
         return self.annotations.decided.get(concept, State.PRESENT if self.is_ticked(concept) else unticked)
 
     def _decision(self, concept: int, state: State) -> Decision:
-        marks = self.marks(concept) if state is State.PRESENT else ()
+        """Marks that were lost by unticking their concept on this sheet come back with the tick."""
+        marks = self.marks(concept) if self.state(concept) is State.PRESENT else self._set_aside.get(concept, ())
+        marks = marks if state is State.PRESENT else ()
         return Decision(concept, state, self.scores.get(concept), self.is_suggested(concept), marks)
