@@ -56,7 +56,7 @@ def judge(data, project, title):
         "valid",
     )
     places = by_id(out)
-    boxes = by_id(data / "boxes" / "valid_boxes.csv").join(places, rsuffix="_found")
+    boxes = by_id(data / "boxes" / "valid_boxes.csv").join(places[["x", "y"]].add_suffix("_found"))
     across, down = boxes.x_found - boxes.x, boxes.y_found - boxes.y
     hits = (across.between(0, boxes.width) & down.between(0, boxes.height)).groupby(level=0).any()
     auc, ap = ranking(data, places.score)

@@ -54,6 +54,11 @@ class PatchSettings(PretrainedSettings):
         )
 
 
+def _check_budget(settings: PatchSettings, context: ModelContext) -> None:
+    if reason := settings.too_large(sum(map(bool, context.images.digests))):
+        raise UserError(reason)
+
+
 @register(PatchSettings)
 class PatchExtractor(Pretrained):
     """Its state also has the projection that shortens each patch's vector, and the patch encoder's arithmetic."""
@@ -62,8 +67,7 @@ class PatchExtractor(Pretrained):
 
     @classmethod
     def fit(cls, settings: Any, backbone: Weights | None, data: TrainingData | None, context: ModelContext) -> Self:
-        if reason := settings.too_large(sum(map(bool, context.images.digests))):
-            raise UserError(reason)
+        _check_budget(settings, context)
         whole = super().fit(settings, backbone, data, context)
         # One projection serves all of a project's runs, so that training again encodes nothing.
         key = fingerprint([whole.backbone.identity, whole.arithmetic == INT8, VERSION], [])
@@ -125,6 +129,7 @@ class PatchExtractor(Pretrained):
                 )
 
         def encode(images: list[int]) -> Batches:
+            _check_budget(self.settings, context)
             if (needed := len(images) * ROW_BYTES) > shutil.disk_usage(context.cache.folder).free:
                 raise UserError(
                     f"The patches need {needed / 1e9:.1f} GB of free space in {context.cache.folder}. Make room."
