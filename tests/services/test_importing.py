@@ -230,3 +230,9 @@ def test_the_aim_is_stored_only_when_chosen(ccd, tmp_path):
         assert ccd("new", tmp_path / name, source, *options)["aim"] == name
         with Project(tmp_path / name) as project:
             assert project.settings.get("aim") == stored
+
+
+def test_rows_of_different_lengths_without_a_header_are_lists(tmp_path):
+    table = "".join(f"{at},cyst{',mass' * (at % 2)}\n" for at in range(12))
+    with make_project(tmp_path, [f"{at}.png" for at in range(12)], {"labels.csv": table}) as project:
+        assert project.truth().present.sum(axis=0).tolist() == [12, 6]

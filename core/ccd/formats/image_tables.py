@@ -214,7 +214,8 @@ def _read_lists(
         places = [*columns, *(range(width, widest) if columns[-1] == width - 1 else ())]
     cells = [[row.cells[at] for at in places if at < len(row.cells)] for row in layout.rows]
     try:
-        concepts_of = split_concepts({cell for row in cells for cell in row}, known_keys, correction.between_concepts)
+        # A short row's missing cells count as empty.
+        concepts_of = split_concepts({""}.union(*cells), known_keys, correction.between_concepts)
     except AmbiguousCell as error:
         row = next(row for row in layout.rows if error.cell in row.cells)
         raise table.error(row, f'"{error.cell.splitlines()[0][:80]}" {error}', f"a cell {error}") from None
