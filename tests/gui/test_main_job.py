@@ -1,9 +1,11 @@
+import json
 import subprocess
 import sys
 
 from PySide6.QtCore import QSettings
 
 from ccd.domain.review import Status
+from ccd_gui.dialogs.export import ExportDialog
 from ccd_gui.dialogs.new_project import NewProjectDialog
 from ccd_gui.widgets.job_strip import JobRow
 from tests.support import make_project, write_files
@@ -23,6 +25,43 @@ def test_open_train_review_undo_restart_and_export(start, ccd, phantoms, tiny_we
     project = user.session.project.folder
 
     user.click(user.window.train_button)
+    user.wait(lambda: user.session.run or "⚠" in user.message)
+    user.settle()
+    assert "on 40 validation images; the best constant answer" in user.message
+    assert user.window.status.device.text().startswith("Device: ")
+    ccd("export", project, tmp_path / "before.csv")
+
+    rejected, _, ticked = user.rows[0]
+    assert ticked
+    user.press("1", "Return", "Return", "Return", "Ctrl+Z")
+    assert user.session.selection.current == 2
+    user.window.close()
+
+    user = start(phantoms)
+    assert (user.session.project.folder, user.session.selection.current) == (project, 2)
+    assert user.session.editor.statuses[:3].tolist() == [Status.CONFIRMED, Status.CONFIRMED, Status.UNSEEN]
+    user.press("Home")
+    assert user.rows[0] == (rejected, "absent", False)
+
+    user.choose("Export submission…")
+    user.will_save_as(tmp_path / "after.csv")
+    user.click(user.dialog(ExportDialog).export_button)
+    user.wait_for_jobs()
+    assert "Wrote 16 images" in user.message
+    assert ccd("check", tmp_path / "after.csv")["valid"]
+    assert (tmp_path / "after.csv").read_bytes() == (tmp_path / "before.csv").read_bytes()
+
+    user.will_save_as(tmp_path / "reviewed.jsonl")
+    user.choose("Export reviewed labels as JSON Lines…")
+    user.wait_for_jobs()
+    reviewed = [json.loads(line) for line in (tmp_path / "reviewed.jsonl").read_text().splitlines()]
+    assert [image["confirmed_by"] for image in reviewed] == ["first reader"] * 2
+
+
+def test_the_demo_trains_and_lands_in_review(start, tiny_weights):
+    user = start()
+    QSettings().setValue("weights_folder", str(tiny_weights))
+    user.choose("Open the demo")
     user.wait(lambda: (user.session.run and user.session.training.is_idle) or "⚠" in user.message)
     user.settle()
     project = user.session.project
