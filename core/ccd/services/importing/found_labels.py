@@ -1,5 +1,6 @@
 """One image's labels, as one or several tables give them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,12 +15,16 @@ class FoundLabels(NamedTuple):
     columns: frozenset[str] = frozenset()
     """The scopes of the tables that it was put together from."""
 
-    def plus(self, other: "FoundLabels") -> "FoundLabels":
-        """With another row of the same table. Lists add up. Where two rows of columns disagree, it is unsure."""
-        if self.scope is None or other.scope is None:
-            return self._replace(present=self.present | other.present)
-        unsure = self.unsure | other.unsure | ((self.present ^ other.present) & self.scope & other.scope)
-        return FoundLabels(self.table, (self.present | other.present) - unsure, unsure, self.scope | other.scope)
+    def plus(self, others: Sequence["FoundLabels"]) -> "FoundLabels":
+        """With the image's other rows of the same table. Lists add up. Where rows of columns disagree, it is unsure."""
+        if not others:
+            return self
+        rows, present = [self, *others], self.present.union(*(row.present for row in others))
+        if self.scope is None:
+            return self._replace(present=present)
+        absent = frozenset[str]().union(*(row.scope - row.present for row in rows if row.scope))
+        unsure = (present & absent).union(*(row.unsure for row in rows))
+        return FoundLabels(self.table, present - unsure, unsure, present | absent)
 
     def laid_over(self, earlier: "FoundLabels | None") -> "FoundLabels":
         if earlier is None or self.scope is None:

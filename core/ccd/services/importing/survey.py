@@ -214,14 +214,14 @@ def _apply_labels(survey: Survey, table: FoundTable, rows: list[tuple[int, Image
         return frozenset(map(key_of, codes))
 
     keys_of(tuple(table.column_codes if rows else ()))
-    labels: dict[int, FoundLabels] = {}
+    labels: dict[int, list[FoundLabels]] = {}
     for at, row in rows:
         if row.concepts is not None and row.scope != ():
             present, unsure = frozenset(map(key_of, row.concepts)), keys_of(tuple(row.unsure))
             found = FoundLabels(table.path, present, unsure, None if row.scope is None else keys_of(row.scope))
-            labels[at] = labels[at].plus(found) if at in labels else found
-    for at, found in labels.items():
-        image = survey.images[at]
+            labels.setdefault(at, []).append(found)
+    for at, (first, *others) in labels.items():
+        image, found = survey.images[at], first.plus(others)
         if image.labels and not table.import_order and image.labels.contradicts(found):
             rest = "different labels. Choose the label files to use (--labels FILE on the command line)."
             raise IdentifyingError(
