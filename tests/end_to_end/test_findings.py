@@ -101,7 +101,9 @@ def test_clicks_change_the_next_scores_and_undoing_them_brings_the_runs_back(tra
         upcoming = np.array([images[f"u{number}"] for number in range(6, 12)])
 
         def scores():
-            return with_marks_learnt(project, run, run, project.groups(), upcoming).scores.rows(upcoming)
+            return with_marks_learnt(project, project.truth(), run, run, project.groups(), upcoming).scores.rows(
+                upcoming
+            )
 
         untouched = scores()
         assert np.array_equal(untouched, run.scores.rows(upcoming))
@@ -111,8 +113,9 @@ def test_clicks_change_the_next_scores_and_undoing_them_brings_the_runs_back(tra
         assert not np.array_equal(scores(), untouched)
         project.decisions.set_undone(edit, True)
         assert np.array_equal(scores(), untouched)
-        assert marks_call_for_training(project, None) and not marks_call_for_training(project, run)
+        truth = project.truth()
+        assert marks_call_for_training(project, truth, None) and not marks_call_for_training(project, truth, run)
         outgrown = replace(run, record=replace(run.record, details=run.record.details | {"marks": 3}))
-        assert marks_call_for_training(project, outgrown)
+        assert marks_call_for_training(project, truth, outgrown)
         add_run(project, 0.5)
-        assert not marks_call_for_training(project, outgrown)
+        assert not marks_call_for_training(project, truth, outgrown)

@@ -144,10 +144,10 @@ def _learn(
     from ccd.services.review.live import learn, with_users_rules  # SciPy's solvers are slow to import
     from ccd.services.review.live_findings import marks_call_for_training, with_marks_learnt
 
-    decided = project.decisions.cells(State.PRESENT)[:, 1]
-    learnt = learn(vectors, project.truth(), project.images.in_split(Split.TRAIN), groups, decided, aim_of(project))
+    truth, decided = project.truth(), project.decisions.cells(State.PRESENT)[:, 1]
+    learnt = learn(vectors, truth, project.images.in_split(Split.TRAIN), groups, decided, aim_of(project))
     if run and learnt.run:
         learnt = replace(
-            learnt, run=with_marks_learnt(project, with_users_rules(learnt.run, run), run, groups, upcoming)
+            learnt, run=with_marks_learnt(project, truth, with_users_rules(learnt.run, run), run, groups, upcoming)
         )
-    return learnt, marks_call_for_training(project, run)
+    return learnt, marks_call_for_training(project, truth, run)

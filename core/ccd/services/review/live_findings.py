@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ccd.domain.aim import Aim, aim_of
+from ccd.domain.labels import Truth
 from ccd.domain.runs import LAST_EDIT, Run, RunRecord
 from ccd.domain.scores import Scores, positions_in
 from ccd.domain.splits import Split
@@ -20,7 +21,9 @@ RESCORED_AHEAD = 150
 FEWEST_MARKED = 3
 
 
-def with_marks_learnt(project: Project, live: Run, run: Run, groups: np.ndarray, upcoming: np.ndarray) -> Run:
+def with_marks_learnt(
+    project: Project, truth: Truth, live: Run, run: Run, groups: np.ndarray, upcoming: np.ndarray
+) -> Run:
     """Returns the `live` run with the concepts that `run` locates scored by its patch head.
 
     The `upcoming` images are scored by that head as the decisions since its training have changed it.
@@ -34,7 +37,7 @@ def with_marks_learnt(project: Project, live: Run, run: Run, groups: np.ndarray,
     stored = run.scores.rows(images[scored])[:, np.searchsorted(run.scores.concepts, concepts)]
     values[np.ix_(scored, np.searchsorted(live.scores.concepts, concepts))] = stored
 
-    if source.is_complete and (head := _updated_head(project, source, run, groups)):
+    if source.is_complete and (head := _updated_head(project, truth, source, run, groups)):
         source = replace(source, head=head)
         # A labelled image keeps its out-of-fold score, by which a wrong label can show.
         is_wanted = (source.rows.rows[upcoming] >= 0) & live.scores.covers(upcoming)
@@ -52,10 +55,12 @@ def _located(source: PatchEvidence, live: Run) -> np.ndarray:
     return np.intersect1d(np.array(source.concepts, np.int64), live.scores.concepts)
 
 
-def _updated_head(project: Project, source: PatchEvidence, run: Run, groups: np.ndarray) -> MarkLearner | None:
+def _updated_head(
+    project: Project, truth: Truth, source: PatchEvidence, run: Run, groups: np.ndarray
+) -> MarkLearner | None:
     """None if no training image was decided since the run began."""
     assert isinstance(source.head, MarkLearner)
-    truth, is_training = project.truth(), project.images.in_split(Split.TRAIN)
+    is_training = project.images.in_split(Split.TRAIN)
     teaching = np.flatnonzero(is_training & truth.says_anything() & (source.rows.rows >= 0))
     recent = np.intersect1d(project.decisions.decided_after(run.record.details.get(LAST_EDIT, 0)), teaching)
     if not len(recent):
@@ -65,7 +70,7 @@ def _updated_head(project: Project, source: PatchEvidence, run: Run, groups: np.
     return source.head.updated(source.rows, dataset, recent)
 
 
-def marks_call_for_training(project: Project, run: Run | None) -> bool:
+def marks_call_for_training(project: Project, truth: Truth, run: Run | None) -> bool:
     """Whether the findings detector should be trained, because a marked concept has no patch model or twice the marks.
 
     A run that the user chose on purpose is never replaced for that.
@@ -76,7 +81,7 @@ def marks_call_for_training(project: Project, run: Run | None) -> bool:
     marks = {key: own for key, own in project.decisions.marks().items() if is_training[key[0]]}
     counts = Counter(concept for _, concept in marks)
     marked = {concept for concept, count in counts.items() if count >= FEWEST_MARKED}
-    if not marked or (project.truth().complete & is_training).sum() < 2 * FEWEST_MARKED:
+    if not marked or (truth.complete & is_training).sum() < 2 * FEWEST_MARKED:
         return False
     if run is None or not isinstance(run.evidence, PatchEvidence):
         return True
