@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QPlain
 
 from ccd.base.errors import explain
 from ccd.domain.concepts import Concept, ConceptSearch
+from ccd.services.requests.review import MergeConcepts
 from ccd_gui.state.session import Session
 from ccd_gui.widgets.basic import ask, button, column, label, row
 from ccd_gui.widgets.concept_box import ConceptBox
@@ -131,8 +132,6 @@ class ConceptsDialog(QDialog):
         self.table.viewport().update()
 
     def _merge(self, target: int) -> None:
-        from ccd.services.requests.review import MergeConcepts  # pydantic is slow to import
-
         self.merge_box.clear()
         if self._shown is not None and target != self._shown:
             old, kept = (self._session.project.concepts[at].title for at in (self._shown, target))

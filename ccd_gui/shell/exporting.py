@@ -22,7 +22,6 @@ class Exporting:
         self._comparer = session.background()
 
     def submission(self) -> None:
-
         session, run = self._session, self._session.run
         assert run is not None
         dialog = ExportDialog(self._window, session.project, run)
@@ -81,7 +80,6 @@ class Exporting:
         id_file: str = "",
         concept: str | None = None,
     ) -> None:
-
         session, ids = self._session, Path(id_file) if id_file else None
 
         def report(done: Exported) -> None:

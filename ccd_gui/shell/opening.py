@@ -66,7 +66,6 @@ class Opening:
         dialog.open()
 
     def open_demo(self) -> None:
-
         project = user_data_path("CCD", appauthor=False) / "demo" / "Synthetic findings"
 
         def begin() -> None:

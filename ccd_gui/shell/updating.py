@@ -20,13 +20,11 @@ from ccd_gui.tasks.background import BackgroundTask
 
 
 def rescan(session: Session, new_source: Path | None = None) -> None:
-
     title = "Relinking images" if new_source else "Looking for new images"
     session.change_project(title, Rescan(new_source, identify=True), lambda done: update_text(done.update))
 
 
 def group_patients(window: QWidget, session: Session) -> None:
-
     def start() -> None:
         request = Rescan(group_by=dialog.choice.group_by, identify=True)
         session.change_project("Grouping by patient", request, lambda done: regrouped_text(done.update))
@@ -43,7 +41,6 @@ def relink(window: QWidget, session: Session) -> None:
 
 
 def import_labels(window: QWidget, session: Session) -> None:
-
     if (file := choose_file(window, "Import labels", "Tables (*.csv *.tsv *.txt *.xlsx)")) is None:
         return
     path, copy = file.resolve(), session.project.for_another_thread()
@@ -62,7 +59,6 @@ def import_labels(window: QWidget, session: Session) -> None:
 
 
 def show_details(window: QWidget, session: Session, reader: BackgroundTask) -> None:
-
     def read(project: Project) -> str:
         return overview_text(describe(project, identify=True))
 

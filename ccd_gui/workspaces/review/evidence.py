@@ -6,6 +6,7 @@ from PySide6.QtGui import QImage
 
 from ccd.domain.evidence import Evidence
 from ccd.domain.marks import Mark
+from ccd.services.requests.review import EncodePatches, HeatMaps
 from ccd_gui.state.session import Session
 from ccd_gui.workspaces.review.overlays import FAINTEST_OUTLINE, Overlay
 from ccd_gui.workspaces.review.panel import DecisionPanel
@@ -58,8 +59,6 @@ class EvidenceOutline(QObject):
         """Once for each run, so that Cancel holds."""
         session, run = self._session, self._session.run
         if run and run.evidence and not run.evidence.is_complete:
-            from ccd.services.requests.review import EncodePatches  # pydantic is slow to import
-
             key = session.project.folder, run.record.run
             if key not in self._refilled and not session.jobs.is_running(EncodePatches):
                 self._refilled.add(key)
@@ -112,8 +111,6 @@ class OcclusionMap:
         return bool(self._panel.can_decide and run and sheet and sheet.run == run.record.run and not sheet.evidence)
 
     def toggle(self) -> None:
-        from ccd.services.requests.review import HeatMaps  # pydantic is slow to import
-
         session, sheet = self._session, self._panel.sheet
         assert sheet and session.run
         if self._viewer.overlay and self._viewer.overlay.picture:

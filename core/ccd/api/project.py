@@ -26,9 +26,8 @@ from ccd.services.importing.label_choice import LabelChoice
 from ccd.services.importing.updating import Imported, Update
 from ccd.services.overview import describe
 from ccd.services.requests.importing import CreateProject, ImportLabels, Rescan
-from ccd.services.requests.review import ImportMarks
+from ccd.services.requests.review import ImportedMarks, ImportMarks
 from ccd.services.requests.training import ApplyRun, ImportScores, Train
-from ccd.services.review.marks import ImportedMarks
 from ccd.storage.database import is_project
 
 _RUN_FIGURES = ("images", "f1", "baseline_f1", "macro_f1", "baseline_macro_f1")

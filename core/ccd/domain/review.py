@@ -112,7 +112,7 @@ class Sheet:
         self.annotations = annotations
         self.run = run.record.run if run else None
         self.thresholds = thresholds = run.thresholds if run else Thresholds(LEVELS)
-        self.evidence = run and run.evidence
+        self.evidence = run.evidence if run else None
         self.scores = scores = (
             {c: s for c, s in run.scores.of_image(image).items() if c not in run.retired} if run else {}
         )

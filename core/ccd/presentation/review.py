@@ -9,10 +9,8 @@ from ccd.domain.concepts import Concept
 
 if TYPE_CHECKING:
     from ccd.analysis.agreement import Agreement
-    from ccd.services.concepts import LoadedConcepts
+    from ccd.services.requests.review import ImportedMarks, LoadedConcepts, Merged
     from ccd.services.review.bulk import Acceptance
-    from ccd.services.review.marks import ImportedMarks
-    from ccd.services.review.merging import Merged
 
 AGREEMENT_HEADINGS = ["Concept", "Readers", "Images", "Both", "First only", "Second only", "Kappa"]
 

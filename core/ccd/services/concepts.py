@@ -1,24 +1,18 @@
 """Changing a project's concepts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ccd.base.progress import Progress
 from ccd.domain.concepts import concept_key, is_cui
 from ccd.formats.umls import find_terms, read_umls
+from ccd.services.requests.review import LoadedConcepts
 from ccd.storage.backups import backed_up
 from ccd.storage.project import Project
 from ccd.storage.transactions import transaction
 
 EVERY_CONCEPT = "*"
-
-
-@dataclass(frozen=True)
-class LoadedConcepts:
-    found: int
-    added: int
-    lacking: list[str]
 
 
 def load_umls(project: Project, path: Path, wanted: Sequence[str], progress: Progress) -> LoadedConcepts:

@@ -1,31 +1,39 @@
 """Evidence, concepts and other readers' decisions."""
 
 from ccd.base.progress import Progress
-from ccd.domain.privacy import names_withheld
 from ccd.services import concepts
 from ccd.services.handlers.dispatch import handler
 from ccd.services.importing.checking import verify_files
 from ccd.services.requests.base import Array
-from ccd.services.requests.review import EncodePatches, HeatMaps, ImportMarks, LoadUmls, MergeConcepts, MergeDecisions
+from ccd.services.requests.review import (
+    EncodePatches,
+    HeatMaps,
+    ImportedMarks,
+    ImportMarks,
+    LoadedConcepts,
+    LoadUmls,
+    MergeConcepts,
+    Merged,
+    MergeDecisions,
+)
 from ccd.services.review import marks, merging
 from ccd.storage.backups import backed_up
 from ccd.storage.project import Project
 
 
 @handler
-def merge_decisions(request: MergeDecisions, project: Project, progress: Progress) -> merging.Merged:
+def merge_decisions(request: MergeDecisions, project: Project, progress: Progress) -> Merged:
     verify_files(project, progress)
     return merging.merge_decisions(project, request.file)
 
 
 @handler
-def import_marks(request: ImportMarks, project: Project, progress: Progress) -> marks.ImportedMarks:
-    with names_withheld(project.images.has_dicom, can_identify=False):
-        return marks.import_marks(project, request.file, progress, request.reader)
+def import_marks(request: ImportMarks, project: Project, progress: Progress) -> ImportedMarks:
+    return marks.import_marks(project, request.file, progress, request.reader)
 
 
 @handler
-def load_umls(request: LoadUmls, project: Project, progress: Progress) -> concepts.LoadedConcepts:
+def load_umls(request: LoadUmls, project: Project, progress: Progress) -> LoadedConcepts:
     return concepts.load_umls(project, request.file, request.wanted, progress)
 
 

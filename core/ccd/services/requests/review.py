@@ -3,10 +3,34 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ccd.services.concepts import LoadedConcepts
 from ccd.services.requests.base import Array, ProjectRequest
-from ccd.services.review.marks import ImportedMarks
-from ccd.services.review.merging import Merged
+
+
+@dataclass(frozen=True)
+class LoadedConcepts:
+    found: int
+    added: int
+    lacking: list[str]
+
+
+@dataclass(frozen=True)
+class ImportedMarks:
+    """`marks` counts those of the file that the project now has, and `added` those that it lacked before."""
+
+    marks: int
+    added: int
+    images: int
+    unmatched: int
+    disputed_images: int
+
+
+@dataclass(frozen=True)
+class Merged:
+    edits: int
+    images: int
+    unknown_images: int
+    disputed_images: int
+    same_name: list[str]
 
 
 @dataclass(frozen=True)

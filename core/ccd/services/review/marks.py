@@ -1,7 +1,6 @@
 """Importing points and boxes. They become decisions, as if a reader had drawn them."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 
 from ccd.base.parallel import map_ahead
@@ -14,6 +13,7 @@ from ccd.formats.tables import table_error
 from ccd.imaging.loading import load_scan
 from ccd.imaging.scan import UnreadableImage
 from ccd.services.importing.checking import verify_files
+from ccd.services.requests.review import ImportedMarks
 from ccd.storage.backups import backed_up
 from ccd.storage.project import Project
 from ccd.storage.transactions import transaction
@@ -21,17 +21,6 @@ from ccd.storage.transactions import transaction
 IMPORTING_READER = "imported marks"
 # Tools round a box's edge outward. Beyond this share of the image's side, the box was drawn on another size of image.
 _OVERHANG = 0.05
-
-
-@dataclass(frozen=True)
-class ImportedMarks:
-    """`marks` counts those of the file that the project now has, and `added` those that it lacked before."""
-
-    marks: int
-    added: int
-    images: int
-    unmatched: int
-    disputed_images: int
 
 
 def import_marks(project: Project, path: Path, progress: Progress, reader: str | None = None) -> ImportedMarks:

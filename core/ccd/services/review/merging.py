@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from ccd.base.errors import UserError
@@ -10,20 +9,13 @@ from ccd.base.files import staged_file
 from ccd.domain.concepts import Concept
 from ccd.domain.opinions import WHOLE_IMAGE
 from ccd.formats.decision_files import LoggedImage, read_decision_file
+from ccd.services.importing.writing import settle_splits
+from ccd.services.requests.review import Merged
 from ccd.storage.backups import backed_up
 from ccd.storage.database import is_project
 from ccd.storage.exchange import add_edits, read_log
 from ccd.storage.project import Project
 from ccd.storage.transactions import transaction
-
-
-@dataclass(frozen=True)
-class Merged:
-    edits: int
-    images: int
-    unknown_images: int
-    disputed_images: int
-    same_name: list[str]
 
 
 def write_decisions(project: Project, target: Path) -> int:
@@ -56,8 +48,7 @@ def merge_decisions(project: Project, path: Path) -> Merged:
         ]
         concepts = dict(zip(log.concepts, project.vocabulary.add(spelt), strict=True)) | {WHOLE_IMAGE: WHOLE_IMAGE}
         added = add_edits(project, log.edits, images, concepts)
-        project.reload()
-        project.top_up_validation()
+        settle_splits(project)
     unknown, disputed = len(log.images) - len(images), len(project.decisions.disputed())
     return Merged(added.count, len(added.images), unknown, disputed, sorted(added.same_name))
 
