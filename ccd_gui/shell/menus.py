@@ -46,7 +46,7 @@ def _add_file_menu(window: "MainWindow") -> None:
     exporting, reader = Exporting(window, session), session.background()
     in_project = partial(Command, enabled=lambda: session.is_open)
     reviewed = partial(Command, enabled=lambda: session.is_open and bool(session.editor.statuses.any()))
-    with_dicom = partial(Command, enabled=lambda: session.is_open and bool(session.project.images.is_dicom.any()))
+    with_dicom = partial(Command, enabled=lambda: session.is_open and session.project.images.has_dicom)
 
     window.commands.add(
         menu,

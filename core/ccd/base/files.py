@@ -60,3 +60,9 @@ def staged_folder(target: Path) -> Iterator[Path]:
         staging.rename(target)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def require_space(folder: Path, needed: int, what_needs: str) -> None:
+    """`needed` is in bytes, and `what_needs` begins the message."""
+    if needed > shutil.disk_usage(folder).free:
+        raise UserError(f"{what_needs} {needed / 1e9:.1f} GB of free space in {folder}. Make room.")

@@ -1,13 +1,12 @@
 """What a computation needs besides its data."""
 
-import shutil
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from ccd.base.blocks import Multiply
-from ccd.base.errors import UserError
+from ccd.base.files import require_space
 from ccd.models.device import Device, has_gpu, start_keras
 from ccd.models.run_logger import RunLogger
 
@@ -45,7 +44,6 @@ class Runtime:
             return np.zeros((rows, columns), dtype)
         self._scratch_folder.mkdir(exist_ok=True)
         # A mapped file that finds the disk full ends the process without a word.
-        if (needed := rows * columns * np.dtype(dtype).itemsize) > shutil.disk_usage(self._scratch_folder).free:
-            raise UserError(f"This needs {needed / 1e9:.1f} GB of free space in {self._scratch_folder}. Make room.")
+        require_space(self._scratch_folder, rows * columns * np.dtype(dtype).itemsize, "This needs")
         with tempfile.TemporaryFile(dir=self._scratch_folder) as file:
             return np.asarray(np.memmap(file, dtype, "w+", shape=(rows, columns)))

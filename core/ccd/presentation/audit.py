@@ -82,7 +82,7 @@ def fault_lists(faults: Faults, project: Project, identify: bool) -> list[FaultL
         FaultEntry(each.images, ["same patient", ", ".join(each.splits), ""]) for each in faults.leaking_patients
     ]
     # Where there is DICOM, the id in a row with no image may be a patient's.
-    shows_names = identify or not project.images.is_dicom.any()
+    shows_names = identify or not project.images.has_dicom
     group_headings = ["Kind", "Splits", "Labels"]
     return [
         FaultList(

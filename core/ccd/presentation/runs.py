@@ -91,7 +91,7 @@ def run_json(summary: RunSummary, has_dicom: bool) -> dict[str, Any]:
 def comparison_sentences(comparison: Comparison) -> str:
     better = comparison.clearly_better
     return (
-        f"{f'{better} is better' if better else 'The difference may be chance'}: {_score_name(comparison)} of"
+        f"{f'{better} is better' if better else 'The difference may be chance'}: {score_name(comparison.aim)} of"
         f" {comparison.first} less {comparison.second} is {_lead(comparison)}. Of"
         f" {counted(comparison.images, 'validation image')}, the first does better on {comparison.first_better:,} and"
         f" the second on {comparison.second_better:,}."
@@ -101,13 +101,13 @@ def comparison_sentences(comparison: Comparison) -> str:
 def better_run_sentence(comparison: Comparison) -> str:
     """For what `better_run` returns."""
     return (
-        f"Run {comparison.first} is better than {comparison.second}: {_score_name(comparison)} {_lead(comparison)} on"
-        f" {counted(comparison.images, 'validation image')}."
+        f"Run {comparison.first} is better than {comparison.second}: {score_name(comparison.aim)}"
+        f" {_lead(comparison)} on {counted(comparison.images, 'validation image')}."
     )
 
 
-def _score_name(comparison: Comparison) -> str:
-    return "F1" if comparison.aim is Aim.CHALLENGE else "the concepts' mean F1"
+def score_name(aim: Aim) -> str:
+    return "F1" if aim is Aim.CHALLENGE else "the concepts' mean F1"
 
 
 def _lead(comparison: Comparison) -> str:

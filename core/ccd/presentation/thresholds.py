@@ -22,7 +22,7 @@ from ccd.presentation.evaluation import (
     summary_json,
     summary_lines,
 )
-from ccd.presentation.runs import figure_cells, figure_headings
+from ccd.presentation.runs import figure_cells, figure_headings, score_name
 from ccd.services.thresholds import Proposal
 
 AIM_TITLES = {Aim.FINDINGS: "Findings", Aim.CHALLENGE: "Challenge"}
@@ -130,9 +130,8 @@ def proposal_json(proposal: Proposal, valid: Evaluation | None, concepts: Sequen
 def held_out_line(evaluation: Evaluation, concept: Concept | None) -> str:
     """One line for the editor. None stands for the global threshold."""
     if concept is None or (result := evaluation.per_concept.get(concept.code)) is None:
-        name = "F1" if evaluation.aim is Aim.CHALLENGE else "the concepts' mean F1"
         constant = "" if evaluation.baseline is None else f"; the best constant answer scores {evaluation.baseline:.3f}"
-        return f"Held out: {name} {score_text(evaluation.headline)}{constant}"
+        return f"Held out: {score_name(evaluation.aim)} {score_text(evaluation.headline)}{constant}"
     table = result.confusion
     shares = {"sensitivity": table.sensitivity, "specificity": table.specificity, "PPV": table.ppv, "NPV": table.npv}
     return "Held out: " + ", ".join(f"{name} {share_text(share)}" for name, share in shares.items())

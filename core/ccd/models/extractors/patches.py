@@ -1,6 +1,5 @@
 """A frozen DINOv2 that also gives a vector for each patch of the image, at a high resolution."""
 
-import shutil
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from ccd.base.errors import UserError
-from ccd.base.files import staged_file
+from ccd.base.files import require_space, staged_file
 from ccd.imaging.loading import UnreadableImage, load_image
 from ccd.models.context import ModelContext
 from ccd.models.extractors.frozen import Batches
@@ -130,10 +129,7 @@ class PatchExtractor(Pretrained):
 
         def encode(images: list[int]) -> Batches:
             _check_budget(self.settings, context)
-            if (needed := len(images) * ROW_BYTES) > shutil.disk_usage(context.cache.folder).free:
-                raise UserError(
-                    f"The patches need {needed / 1e9:.1f} GB of free space in {context.cache.folder}. Make room."
-                )
+            require_space(context.cache.folder, len(images) * ROW_BYTES, "The patches need")
             encoder = self._encoder(context, arithmetic == INT8)
             if encoder.arithmetic == INT8:
                 self.report_int8(context)

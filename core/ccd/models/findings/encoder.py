@@ -14,6 +14,7 @@ from ccd.base.progress import Progress
 from ccd.models.device import start_keras
 from ccd.models.findings.patches import PATCHES, Patches, centres, cut_patches
 from ccd.models.findings.rows import VERSION, Projection, pack
+from ccd.models.preprocessing import is_dinov2
 from ccd.models.quantisation import quantised
 from ccd.models.synthetic import synthetic_pictures
 from ccd.models.weights import CONFIG, Weights
@@ -37,7 +38,7 @@ class PatchEncoder:
     def load(cls, weights: Weights, progress: Progress, int8: bool) -> Self:
         """Runs the Keras model as it is, unless `int8` is asked for and the model suits it."""
         config = weights.read(CONFIG)
-        if "dinov2" not in str(config.get("model_type") or config.get("class_name")).lower():
+        if not is_dinov2(weights):
             raise UserError(f"The findings detector needs a DINOv2 model, and {weights.place} holds another kind.")
         side = config.get("config", config)["patch_size"]
 
