@@ -1,6 +1,6 @@
 """A run's metrics on a split of its project."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -84,8 +84,7 @@ def validation_result(project: Project, run: Run) -> Evaluation | None:
     return evaluation_on(judge, run, images) if len(images := judge.images([run])) else None
 
 
-def validation_f1(project: Project, run: Run) -> float | None:
-    judge = Judge(project)
+def validation_f1(judge: Judge, run: Run) -> float | None:
     return float(judge.outcome(run, images).counts.f1().mean()) if len(images := judge.images([run])) else None
 
 
@@ -126,7 +125,7 @@ def evaluation_on(judge: Judge, run: Run, images: np.ndarray, with_rankings: boo
     tables = [result.confusion for result in results.values() if result.confusion.positives]
     found, right = _shares_found_and_right(outcome.counts, outcome.patients)
     macro_f1 = outcome.headline(Aim.FINDINGS).estimate()
-    evaluation = Evaluation(
+    return Evaluation(
         **asdict(summarise(outcome.counts, len(concepts))),
         run=run.record.run,
         aim=judge.aim,
@@ -142,9 +141,9 @@ def evaluation_on(judge: Judge, run: Run, images: np.ndarray, with_rankings: boo
         macro_f1_interval=macro_f1.interval,
         baseline_macro_f1=_mean([2 * each.positives / (2 * each.positives + each.negatives) for each in tables]),
         per_concept=results,
+        macro_auc=_mean([each.auc.value for each in results.values()]),
+        macro_ap=_mean([each.ap.value for each in results.values()]),
     )
-    aucs, aps = [each.auc.value for each in results.values()], [each.ap.value for each in results.values()]
-    return replace(evaluation, macro_auc=_mean(aucs), macro_ap=_mean(aps))
 
 
 def _rankings(judge: Judge, run: Run, outcome: Outcome) -> dict[int, tuple[Estimate, Estimate]]:

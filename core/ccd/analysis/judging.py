@@ -12,6 +12,7 @@ from ccd.domain.aim import Aim, aim_of
 from ccd.domain.concepts import is_cui
 from ccd.domain.confusion import PatientCounts
 from ccd.domain.evaluation_set import evaluation_images
+from ccd.domain.groups import same_patients
 from ccd.domain.intervals import Ratio
 from ccd.domain.labels import Truth
 from ccd.domain.metrics import Counts
@@ -97,10 +98,10 @@ class Judge:
         """
         trained, images = trained_images(self.project, run), self.project.images
         is_held_out = ~images.in_split(Split.TRAIN)
-        is_related = np.isin(self.groups, self.groups[trained]) & is_held_out
+        is_related = same_patients(trained, self.groups) & is_held_out
         if not is_related.any():
             return np.array([], np.int64)
-        is_leaked = np.isin(self._patients, self._patients[trained]) & is_held_out
+        is_leaked = same_patients(trained, self._patients) & is_held_out
         for in_split in map(images.in_split, (Split.VALID, Split.TEST)):
             if (is_related & in_split).sum() > _TOLERATED_COPIES * in_split.sum():
                 is_leaked |= is_related & in_split

@@ -95,3 +95,8 @@ def within_patients(keys: Keys, patients: Sequence[Keys], most: int) -> Keys:
                 owners[key].add(patient)
         shared |= {key for key, patients_of_key in owners.items() if len(patients_of_key) > most}
     return [None if key in shared else key for key in keys] if shared else keys
+
+
+def same_patients(images: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The mask of these images and all others of their groups."""
+    return np.isin(groups, groups[images])

@@ -1,19 +1,13 @@
 """What extractors are given to work with."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 from ccd.base.progress import Progress
 from ccd.models.feature_cache import FeatureCache
 from ccd.models.image_dataset import ImageDataset
 from ccd.models.run_logger import RunLogger
 from ccd.models.runtime import Runtime
-
-
-def _shortcut(part: str, name: str) -> Any:
-    return property(attrgetter(f"{part}.{name}"), lambda self, value: setattr(getattr(self, part), name, value))
 
 
 class ModelContext(Runtime):
@@ -36,17 +30,3 @@ class ModelContext(Runtime):
     def runtime(self) -> Runtime:
         """The part that a head gets."""
         return Runtime(self.logger, self.seed, self.cache.folder)
-
-    source = _shortcut("images", "source")
-    names = _shortcut("images", "names")
-    digests = _shortcut("images", "digests")
-    labels = _shortcut("images", "labels")
-    index = _shortcut("images", "index")
-    decode = _shortcut("images", "decode")
-    cached = _shortcut("cache", "fetch")
-    cache_folder = _shortcut("cache", "folder")
-    device = _shortcut("logger", "device")
-    details = _shortcut("logger", "details")
-    epochs = _shortcut("logger", "epochs")
-    picture = _shortcut("logger", "picture")
-    timing = _shortcut("logger", "timing")

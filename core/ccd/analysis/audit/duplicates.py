@@ -48,8 +48,8 @@ def detail_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def miniatures_of(context: ModelContext) -> CachedRows:
-    return context.cached(
-        {"kind": "miniature", "side": _SIDE}, lambda ids: context.decode("Reading", ids, _miniature, 256)
+    return context.cache.fetch(
+        {"kind": "miniature", "side": _SIDE}, lambda ids: context.images.decode("Reading", ids, _miniature, 256)
     )
 
 

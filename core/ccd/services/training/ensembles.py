@@ -51,11 +51,11 @@ def combine_runs(project: Project, recipe: EnsembleRecipe, context: ModelContext
     candidates, scored = runs, reduce(np.union1d, [run.scores.concepts for run in runs])
     kept = [(run, share) for run, share in zip(runs, weights[0], strict=True) if share >= _LEAST_WEIGHT]
     runs, shares = [run for run, _ in kept], [float(share) for _, share in kept]
-    context.details["members"] = {run.record.run: round(share, 3) for run, share in kept}
+    context.logger.details["members"] = {run.record.run: round(share, 3) for run, share in kept}
     context.progress.notice("Weights: " + ", ".join(f"{run.record.run} {share:.0%}" for run, share in kept) + ".")
 
-    context.details["chose_on_validation"] = any(chose_on_validation(run.record) for run in runs)
-    context.details["keeps_image_features"] = any(run.record.details.get("keeps_image_features") for run in runs)
+    context.logger.details["chose_on_validation"] = any(chose_on_validation(run.record) for run in runs)
+    context.logger.details["keeps_image_features"] = any(run.record.details.get("keeps_image_features") for run in runs)
 
     concepts = reduce(np.union1d, [run.scores.concepts for run in runs])
     folders = [project.runs.folder / run.record.run / DETECTOR_FOLDER for run in runs]

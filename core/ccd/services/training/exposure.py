@@ -27,8 +27,3 @@ def seen_pictures(project: Project, run: Run) -> np.ndarray:
 def recognise(project: Project, images: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Those of the images whose picture is among the `seen` fingerprints."""
     return images[found_among(project.fingerprints()[images], seen)]
-
-
-def same_patients(images: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The mask of these images and all others of their groups."""
-    return np.isin(groups, groups[images])

@@ -61,8 +61,8 @@ def make_run(
         if output.groups is None:
             output = replace(output, groups=project.groups()[output.images])
         _write_scores(output, folder, progress)
-        if context.picture:
-            (folder / RECONSTRUCTIONS).write_bytes(context.picture)
+        if context.logger.picture:
+            (folder / RECONSTRUCTIONS).write_bytes(context.logger.picture)
 
         record = RunRecord(
             run=run,
@@ -70,18 +70,19 @@ def make_run(
             recipe=output.recipe,
             finished_at=datetime.now(UTC).isoformat(),
             seconds=0,
-            device=context.device,
+            device=context.logger.device,
             f1=None,
             training_images=output.training_images,
             out_of_fold=output.out_of_fold,
-            details={"modelled_concepts": len(output.concepts), **context.details, "versions": _versions()},
-            epochs=[asdict(epoch) for epoch in context.epochs],
+            details={"modelled_concepts": len(output.concepts), **context.logger.details, "versions": _versions()},
+            epochs=[asdict(epoch) for epoch in context.logger.epochs],
         )
         progress.begin("Tuning thresholds")
         made = open_run(folder, record, Thresholds(UNTUNED_LEVEL))
         thresholds = output.thresholds or initial_thresholds(project, made, progress)
-        f1 = validation_f1(project, replace(made, thresholds=thresholds))
-        if leaked := int(project.images.in_split(Split.VALID)[Judge(project).leaked(made)].sum()):
+        judge = Judge(project)
+        f1 = validation_f1(judge, replace(made, thresholds=thresholds))
+        if leaked := int(project.images.in_split(Split.VALID)[judge.leaked(made)].sum()):
             progress.notice(
                 f"The run is not judged by {counted(leaked, 'validation image')} whose patient or picture is also in"
                 " training. The audit lists them."

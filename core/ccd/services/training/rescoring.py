@@ -8,6 +8,7 @@ import numpy as np
 
 from ccd.base.progress import Progress
 from ccd.base.text import counted
+from ccd.domain.groups import same_patients
 from ccd.domain.runs import RunRecord
 from ccd.models.context import ModelContext
 from ccd.models.detector import load_detector
@@ -15,7 +16,6 @@ from ccd.services.training.columns import ConceptColumns
 from ccd.services.training.exposure import (
     SEEN_ELSEWHERE,
     recognise,
-    same_patients,
     seen_elsewhere,
     seen_pictures,
     trained_images,
@@ -49,13 +49,15 @@ def score_new_images(project: Project, progress: Progress) -> RunRecord | None:
         return None
 
     def produce(context: ModelContext, staging: Path) -> RunOutput:
-        context.digests = [digest if new else None for digest, new in zip(context.digests, is_new, strict=True)]
+        context.images.digests = [
+            digest if new else None for digest, new in zip(context.images.digests, is_new, strict=True)
+        ]
         predictions = detector.read(context)
         columns = ConceptColumns.of_run(project, detector.concepts, run.scores.concepts)
         shutil.copytree(folder, staging / DETECTOR_FOLDER)
         if len(inherited := seen_elsewhere(folder.parent)):
             np.save(staging / SEEN_ELSEWHERE, inherited)
-        context.details = record.details | {"continues": record.run}
+        context.logger.details = record.details | {"continues": record.run}
         fresh = predictions.features.images
 
         def score(images: np.ndarray) -> np.ndarray:

@@ -8,7 +8,8 @@ from ccd.base.errors import UserError
 from ccd.base.progress import Progress
 from ccd.base.text import counted
 from ccd.domain.concepts import Concept, concept_key
-from ccd.domain.privacy import names_withheld, table_title
+from ccd.domain.groups import same_patients
+from ccd.domain.privacy import table_title
 from ccd.domain.runs import Run, RunRecord
 from ccd.domain.splits import Split
 from ccd.domain.thresholds import Thresholds
@@ -17,7 +18,7 @@ from ccd.models.context import ModelContext
 from ccd.models.detector import Detector, load_detector
 from ccd.services.importing.checking import check_files
 from ccd.services.training.columns import ConceptColumns
-from ccd.services.training.exposure import SEEN_ELSEWHERE, recognise, same_patients, seen_pictures
+from ccd.services.training.exposure import SEEN_ELSEWHERE, recognise, seen_pictures
 from ccd.services.training.making_runs import RunOutput, make_run
 from ccd.services.training.run_file import RunHeader, read_run_file, write_run_file
 from ccd.storage.project import Project
@@ -27,13 +28,12 @@ from ccd.storage.runs import DETECTOR_FOLDER
 def import_scores(project: Project, path: Path, progress: Progress) -> RunRecord:
     """Nothing says whether its scores for training images are out-of-fold, so they are not taken to be."""
     progress.begin("Reading scores")
-    with names_withheld(project.images.has_dicom, can_identify=False):
-        matrix = read_scores(path)
-        rows = matrix.rows_of(project.exported_ids(False), project.image_index(), progress)
+    matrix = read_scores(path)
+    rows = matrix.rows_of(project.exported_ids(False), project.image_index(), progress)
     name = table_title(path, "a file") if project.images.has_dicom else path.name
 
     def produce(context: ModelContext, folder: Path) -> RunOutput:
-        context.device = "none (imported)"
+        context.logger.device = "none (imported)"
         columns = ConceptColumns.of(project, [Concept(code) for code in matrix.concepts])
         training = np.flatnonzero(project.images.in_split(Split.TRAIN) & (rows >= 0))
         return RunOutput(
@@ -91,7 +91,7 @@ def apply_run(project: Project, path: Path, progress: Progress) -> RunRecord:
         file.unpack_detector(folder / DETECTOR_FOLDER)
         detector = load_detector(folder / DETECTOR_FOLDER, progress)
         predictions = detector.read(context)
-        context.details |= {
+        context.logger.details |= {
             "applied_from": "a saved run" if project.images.has_dicom else path.name,
             "keeps_image_features": detector.keeps_image_features,
         }
