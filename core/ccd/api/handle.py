@@ -33,10 +33,8 @@ class Handle:
     folder: Path
     identify: bool
 
-    @contextmanager
-    def opened(self) -> Iterator[Project]:
-        with Project(self.folder) as project:
-            yield project
+    def opened(self) -> Project:
+        return Project(self.folder)
 
     @contextmanager
     def verified(self) -> Iterator[Project]:

@@ -32,7 +32,7 @@ def evaluate(
         loaded = opened.runs.load(run)
         result = evaluation.evaluate(opened, loaded, parse_split(split))
         values = {"run": loaded.record.run, "split": split, "threshold": loaded.threshold}
-        values["challenge_threshold"] = for_challenge(opened, loaded).threshold
+        values["challenge_threshold"] = for_challenge(loaded).threshold
         advice = [f"{UNTUNED_FOR_FINDINGS} Try: ccd tune PROJECT"] * lacks_operating_points(loaded, result.aim)
     report(as_json, values | evaluation_json(result), *evaluation_lines(result, parse_split(split)), *advice)
 
@@ -45,9 +45,10 @@ def runs(
     """List the runs with their metrics on the validation images."""
     with Project(project) as opened:
         summaries, current, aim = run_summaries(opened), opened.runs.current, aim_of(opened)
+    rows = run_rows(summaries, aim)
     if out:
-        write_run_table(run_rows(summaries, aim), out)
-    lines = [as_columns(run_rows(summaries, aim)), f"The aim is {aim}. The current run is {current}."]
+        write_run_table(rows, out)
+    lines = [as_columns(rows), f"The aim is {aim}. The current run is {current}."]
     if aim is Aim.FINDINGS and (by_concept := concepts_by_run(summaries)):
         lines = [as_columns(by_concept), "", *lines]
     if picked := [each.record.run for each in summaries if each.evaluation and each.evaluation.chose_on_these]:

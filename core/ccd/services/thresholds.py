@@ -69,7 +69,7 @@ def initial_thresholds(project: Project, run: Run, progress: Progress) -> Thresh
     return tune(EvaluationSet.of(run.scores, truth, images), fixed, judge.groups[images], method, progress)
 
 
-def for_challenge(project: Project, run: Run) -> Run:
+def for_challenge(run: Run) -> Run:
     """The run as ImageCLEF formats use it: with the challenge's thresholds, except those that people set."""
     return replace(run, thresholds=run.thresholds.for_challenge())
 
@@ -113,7 +113,7 @@ def propose(
         goal,
         judge.aim,
         len(images),
-        measure_run(for_challenge(project, tuned) if judge.is_for_challenge(run) else tuned, truth, images).f1,
+        measure_run(for_challenge(tuned) if judge.is_for_challenge(run) else tuned, truth, images).f1,
         evaluation_on(judge, tuned, judging) if len(judging) else None,
         len(images) - len(judging),
         replaced + (current.overall_is_users and current.overall != thresholds.overall),

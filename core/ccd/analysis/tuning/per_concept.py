@@ -30,11 +30,11 @@ class ConceptSearch:
         self, evaluation_set: EvaluationSet, fixed: Thresholds, folds: np.ndarray, global_levels: list[int]
     ) -> None:
         self.concepts = np.array([concept for concept in evaluation_set.rows if concept not in fixed.rules], np.int64)
-        self._folds, self._fold_count = folds, FOLDS
+        self._folds = folds
         self._candidates = np.union1d(_CANDIDATES, global_levels)
         self._log_odds = logit(self._candidates / LEVELS)
         self._fixed = ThresholdEvaluator(evaluation_set, Thresholds(NEVER, fixed.rules)).counts
-        self._shape = len(self.concepts), len(self._candidates), self._fold_count
+        self._shape = len(self.concepts), len(self._candidates), FOLDS
         slots = (np.searchsorted(self._candidates, np.arange(NEVER), "right") - 1).astype(np.int32)
 
         def filed(only_positives: bool) -> csr_array:
@@ -46,8 +46,8 @@ class ConceptSearch:
                     evaluation_set.positives(row) if only_positives else np.flatnonzero(levels >= self._candidates[0])
                 )
                 images = images[levels[images] >= self._candidates[0]]
-                places = (slots[levels[images]] * self._fold_count + folds[images]).astype(np.int16)
-                sizes = np.bincount(places, minlength=len(self._candidates) * self._fold_count)
+                places = (slots[levels[images]] * FOLDS + folds[images]).astype(np.int16)
+                sizes = np.bincount(places, minlength=len(self._candidates) * FOLDS)
                 blocks.append((sizes, images[np.argsort(places, kind="stable")].astype(np.int32)))
             sizes, images = map(np.concatenate, zip(*blocks, strict=True))
             cells = np.ones(len(images), np.float32), images, np.cumsum(sizes, dtype=np.int32)
@@ -58,7 +58,7 @@ class ConceptSearch:
     def fit(self, overall: int, without_fold: int = -1) -> tuple[np.ndarray, np.ndarray]:
         """Each concept's level, and each image's F1 under them. The images of `without_fold` have no say."""
         home = int(np.searchsorted(self._candidates, overall))
-        chosen, used = np.full(len(self.concepts), home), np.arange(self._fold_count) != without_fold
+        chosen, used = np.full(len(self.concepts), home), np.arange(FOLDS) != without_fold
         for _ in range(_ROUNDS):
             earlier, chosen = chosen, self._choose(self._gain_curves(chosen, home, used), home)
             if (chosen == earlier).all():

@@ -83,7 +83,7 @@ def write_run(
     """Returns the number of rows and notes for the user. `names` has the id of every image of the project."""
     if format_name != choices.SCORES:
         edition = None if format_name == choices.PLAIN_CSV else find_edition(format_name)
-        run = for_challenge(project, run) if edition else run
+        run = for_challenge(run) if edition else run
         images, ids = listed or submission_rows(project, split, names, needs_stems=edition is not None)
         return len(ids), write_suggestions(project, run, target, edition, images, ids)
     images, ids = listed or table_rows(project, split, names)

@@ -97,7 +97,8 @@ def rescan(
             update_path_keys(project)
         if survey and news:
             labelled = _write_rows(project, survey, added, are_new=True)
-            labelled += _write_rows(project, news, range(len(paths)), are_new=False)
+            if news.tables:
+                labelled += _write_rows(project, news, range(len(paths)), are_new=False)
             aliases = set(project.aliases() if survey.unmatched else ())
             note_tables(project, replace(survey, unmatched=[row for row in survey.unmatched if row[2] not in aliases]))
         settle_splits(project)
